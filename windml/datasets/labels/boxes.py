@@ -15,6 +15,7 @@ from windml.datasets.labels.annotations import (
     collect_problems,
     turn_needed,
     uploaded_stem,
+    usual_spellings,
 )
 from windml.datasets.labels.shapes import box_around
 from windml.datasets.labels.stated_splits import side_named, side_of
@@ -32,6 +33,15 @@ class LabelledBox(NamedTuple):
 
 
 Boxes = dict[Path, list[LabelledBox]]
+
+
+def tidied(boxes: Boxes) -> Boxes:
+    """Give each label its usual spelling, and keep a repeated box once."""
+    spelling = usual_spellings(each.label for found in boxes.values() for each in found)
+    return {
+        image: list(dict.fromkeys(each._replace(label=spelling[each.label]) for each in found))
+        for image, found in boxes.items()
+    }
 
 
 class BoxReader:

@@ -20,7 +20,7 @@ from windml.datasets.labels.annotations import (
     ImageLabels,
     usual_spellings,
 )
-from windml.datasets.labels.boxes import Boxes, BoxReader
+from windml.datasets.labels.boxes import Boxes, BoxReader, tidied
 from windml.datasets.labels.formats.yolo import YAML_SUFFIXES
 from windml.datasets.labels.patches import cut_patches, usual_patch_size
 from windml.datasets.labels.set_folders import SetFolder, findings_to_read
@@ -85,8 +85,19 @@ def read_images(
     """
     check_range("backgrounds", backgrounds, 0)
     check_range("patch_size", patch_size or 8, 8)
-    problems: list[str] = []
     to_rows = partial(_box_rows, patches=patches, size=patch_size, backgrounds=backgrounds)
+    return read_set(source, to_rows, copies, on_error, options)
+
+
+def read_set(
+    source: TableSource,
+    to_rows: BoxesToRows,
+    copies: bool,
+    on_error: OnError | None,
+    options: TableOptions,
+) -> pd.DataFrame:
+    """Read a set in any layout. ``to_rows`` makes the rows of one that has boxes."""
+    problems: list[str] = []
     path = Path() if isinstance(source, pd.DataFrame) else Path(source).expanduser()
     name = "the table" if isinstance(source, pd.DataFrame) else str(source)
     if not isinstance(source, pd.DataFrame) and (findings := findings_to_read(path)):
@@ -152,12 +163,8 @@ def _from_folder(
 
 
 def _box_rows(boxes: Boxes, patches: bool, size: int | None, backgrounds: int) -> pd.DataFrame:
-    """Return a row for each patch, or else for each photo. A repeated box counts once."""
-    spelling = usual_spellings(each.label for found in boxes.values() for each in found)
-    boxes = {
-        image: list(dict.fromkeys(each._replace(label=spelling[each.label]) for each in found))
-        for image, found in boxes.items()
-    }
+    """Return a row for each patch, or else for each photo."""
+    boxes = tidied(boxes)
     if patches:
         if crowds := sum(each.crowd for found in boxes.values() for each in found):
             warn(f"Left out {counted(crowds, 'region')} marked as a crowd, or to be ignored.")
