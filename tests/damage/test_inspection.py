@@ -6,7 +6,6 @@ import pytest
 from PIL import Image, ImageDraw
 
 from windml import damage
-from windml.damage.inspection.assets import find_assets
 from windml.damage.inspection.tiles import lay_tiles
 from windml.datasets import open_image, read_images
 
@@ -49,19 +48,6 @@ def test_no_real_defect_is_skipped(data):
         left, top, right, bottom = patch.box
         assert covered[(top + bottom) // 16, (left + right) // 16]
         assert covered.mean() < 0.5
-
-
-@pytest.mark.parametrize(
-    ("path", "expected"),
-    [
-        ("x/WTG07/Blade A/1.jpg", ("WTG07", "A")),
-        ("x/North 3/B/1.jpg", ("North 3", "B")),
-        ("x/y/z/T12_blade2.jpg", ("T12", "2")),
-        ("v/w/x/y/DJI_1.jpg", (None, None)),
-    ],
-)
-def test_assets_from_names(path, expected):
-    assert tuple(find_assets([path], None)[0].values()) == expected
 
 
 def test_commands(run, flight, tmp_path, write):

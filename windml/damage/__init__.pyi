@@ -18,5 +18,7 @@ from .paper.networks import LACBECBAMNet as LACBECBAMNet
 from .paper.networks import fold as fold
 from .report import write_coco as write_coco
 from .report import write_report as write_report
+from .scoring import BoxScores as BoxScores
+from .scoring import score_findings as score_findings
 from .simulate import simulate_flight as simulate_flight
 from .simulate import simulate_surfaces as simulate_surfaces

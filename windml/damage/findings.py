@@ -4,8 +4,7 @@ from collections.abc import Hashable
 from typing import TypedDict
 
 from windml.datasets.images.decode import Box
-
-UNFAMILIAR = "unfamiliar"  # The label of damage that is unlike any in training.
+from windml.datasets.labels.findings import UNFAMILIAR as UNFAMILIAR
 
 
 class Finding(TypedDict):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from windml.datasets.images.asset_names import TURBINE
 from windml.datasets.labels.annotations import (
     Annotation,
     ImageLabels,
@@ -16,7 +17,6 @@ from windml.datasets.labels.stated_splits import side_named
 from windml.datasets.tables.sheets import TABLE_SUFFIXES
 from windml.errors import InputError, warn
 
-TURBINE = re.compile(r"(?i)(?<![a-z\d])(?:wtg|wea|wec|wt|t|turbine)[-_ ]?\d{1,4}(?![a-z\d])")
 SHAPE_WORDS = re.compile(
     rb'(?i)\b(?:x_?min|bbox|bounding_?box|shape_attributes)\b|"(?:points|coordinates|polygon)"\s*:'
 )

@@ -21,19 +21,20 @@ from windml.datasets.labels.annotations import (
     usual_spellings,
 )
 from windml.datasets.labels.boxes import Boxes, BoxReader, tidied
+from windml.datasets.labels.findings import findings_to_read, review_at
 from windml.datasets.labels.formats.yolo import YAML_SUFFIXES
 from windml.datasets.labels.patches import cut_patches, usual_patch_size
-from windml.datasets.labels.set_folders import SetFolder, findings_to_read
+from windml.datasets.labels.set_folders import SetFolder
 from windml.datasets.labels.table_columns import SIDES
 from windml.datasets.tables.read import TableOptions, TableSource
-from windml.errors import OnError, TableError, WindmlError, check_range, counted, warn
+from windml.errors import InputError, OnError, TableError, WindmlError, check_range, counted, warn
 from windml.files import PathLike
 
 BoxesToRows = Callable[[Boxes], pd.DataFrame]
 
 
 def read_images(
-    source: TableSource,
+    source: TableSource | Sequence[TableSource],
     *,
     patches: bool = True,
     patch_size: int | None = None,
@@ -46,7 +47,7 @@ def read_images(
 
     Parameters
     ----------
-    source : path or pandas.DataFrame
+    source : path, pandas.DataFrame, or a sequence of them
         A folder of class folders, with or without train, valid and test above them; a table of
         paths and labels; a folder with COCO, Label Studio, CVAT, VOC, YOLO or LabelMe labels, or
         its JSON, XML or YAML file; or the findings of an inspection.
@@ -86,29 +87,54 @@ def read_images(
     check_range("backgrounds", backgrounds, 0)
     check_range("patch_size", patch_size or 8, 8)
     to_rows = partial(_box_rows, patches=patches, size=patch_size, backgrounds=backgrounds)
-    return read_set(source, to_rows, copies, on_error, options)
+    sources, problems = as_list(source), list[str]()
+    parts = [list_set(each, to_rows, problems, options) for each in sources]
+    photos = parts[0] if len(parts) == 1 else _joined(parts)
+    return with_groups(photos, copies, name_of(sources), problems, on_error)
 
 
-def read_set(
-    source: TableSource,
-    to_rows: BoxesToRows,
-    copies: bool,
-    on_error: OnError | None,
-    options: TableOptions,
+def as_list(sources: TableSource | Sequence[TableSource]) -> list[TableSource]:
+    """Return one set, or several, as a list."""
+    if isinstance(sources, str | os.PathLike | pd.DataFrame):
+        return [sources]
+    if not sources:
+        raise InputError("The list of labelled sets is empty. Name at least one.")
+    return list(sources)
+
+
+def name_of(sources: Sequence[TableSource]) -> str:
+    """Name some sets in a message."""
+    return ", ".join("the table" if isinstance(s, pd.DataFrame) else str(s) for s in sources)
+
+
+def list_set(
+    source: TableSource, to_rows: BoxesToRows, problems: list[str], options: TableOptions
 ) -> pd.DataFrame:
-    """Read a set in any layout. ``to_rows`` makes the rows of one that has boxes."""
-    problems: list[str] = []
+    """List a set in any layout. ``to_rows`` makes the rows of one that has boxes."""
     path = Path() if isinstance(source, pd.DataFrame) else Path(source).expanduser()
-    name = "the table" if isinstance(source, pd.DataFrame) else str(source)
-    if not isinstance(source, pd.DataFrame) and (findings := findings_to_read(path)):
-        source = path = findings
+    name = name_of([source])
+    if not isinstance(source, pd.DataFrame):
+        if review := review_at(path):
+            raise InputError(f"{review} holds a review, which only a detector learns from.")
+        if findings := findings_to_read(path):
+            source = path = findings
     describes_boxes = path.suffix.lower() in (".json", ".xml", *YAML_SUFFIXES) and path.is_file()
     if isinstance(source, pd.DataFrame) or not (path.is_dir() or describes_boxes):
         rows = label_tables.read_rows(source, path.parent, problems, options)
-        photos = _from_table(rows, name, to_rows, problems)
-    else:
-        photos = _from_folder(path, name, to_rows, problems, options)
-    return _with_groups(photos, copies, name, problems, on_error)
+        return _from_table(rows, name, to_rows, problems)
+    return _from_folder(path, name, to_rows, problems, options)
+
+
+def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join sets, whose labels get one spelling, and are all tuples if any is."""
+    photos = pd.concat(parts, ignore_index=True)
+    labelled = [
+        ImageLabels(
+            Path(), str(row), list(map(Annotation, cell if type(cell) is tuple else [cell]))
+        )
+        for row, cell in enumerate(photos["label"])
+    ]
+    return photos.assign(label=_whole_image_labels(labelled))
 
 
 def _from_table(
@@ -192,7 +218,7 @@ def _number_groups(photos: pd.DataFrame) -> Rows:
     return find_copies(photos["path"], photos.get("group")) if len(photos) else np.arange(0)
 
 
-def _with_groups(
+def with_groups(
     photos: pd.DataFrame, copies: bool, name: str, problems: list[str], on_error: OnError | None
 ) -> pd.DataFrame:
     """Check that every image decodes, and group the copies."""

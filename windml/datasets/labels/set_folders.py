@@ -7,7 +7,7 @@ from windml.datasets.images.decode import IMAGE_SUFFIXES, warn_of_unread, withou
 from windml.datasets.labels import class_folders, stated_splits
 from windml.datasets.labels.annotations import ImageLabels
 from windml.datasets.labels.boxes import BoxReader
-from windml.datasets.labels.findings import COCO, TABLE, PhotoLocator, is_findings
+from windml.datasets.labels.findings import PhotoLocator, is_findings
 from windml.datasets.labels.formats.label_files import (
     FORMAT_NAMES,
     LABEL_SUFFIXES,
@@ -18,20 +18,6 @@ from windml.errors import InputError, counted, warn
 from windml.files import list_files
 
 ROBOFLOW_TABLES = ("_annotations.csv", "_classes.csv")
-
-
-def findings_to_read(path: Path) -> Path | None:
-    """Return the findings in an inspection's folder, unless anything else there may be labels."""
-    findings = next((path / name for name in (TABLE, COCO) if (path / name).is_file()), None)
-    if findings is None:
-        return None
-    for file in list_files(path):
-        if file.suffix.lower() in IMAGE_SUFFIXES:
-            if file.parent != path:
-                return None
-        elif not (is_findings(file) or file.name == "report.html"):
-            return None
-    return findings
 
 
 class SetFolder:
