@@ -116,7 +116,8 @@ def test_a_review_finds_its_own_photo_after_a_move(place):
     shutil.move("job", "moved")
     file = file.replace("job", "moved")
     assert read_boxes(file).path.tolist() == [str(Path("moved/flight/a.png").resolve())]
-    shutil.copy("another/a.png", "moved/flight/a.png")
+    shutil.move("moved/flight", "../far")
+    assert len(read_boxes(file, flight="../far")) == 1
     with pytest.raises(InputError, match="moved or changed"):
         read_boxes(file)
 

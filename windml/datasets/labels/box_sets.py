@@ -19,6 +19,7 @@ from windml.datasets.labels.formats.review import read_review
 from windml.datasets.labels.image_sets import as_list, list_set, name_of, with_groups
 from windml.datasets.tables.read import TableOptions, TableSource
 from windml.errors import DataWarning, InputError, OnError
+from windml.files import PathLike
 
 BoxSources = TableSource | Sequence[TableSource]
 COLUMNS = ["path", "label", "box", "role", "group"]
@@ -26,7 +27,11 @@ SAME_BOX = 0.5  # The intersection over union from which two sources mean the sa
 
 
 def read_boxes(
-    sources: BoxSources, *, on_error: OnError | None = None, **options: Unpack[TableOptions]
+    sources: BoxSources,
+    *,
+    flight: PathLike | None = None,
+    on_error: OnError | None = None,
+    **options: Unpack[TableOptions],
 ) -> pd.DataFrame:
     r"""List the boxes of one or more labelled sets and reviews.
 
@@ -35,6 +40,9 @@ def read_boxes(
     sources : path, pandas.DataFrame, or a sequence of them
         Sets with boxes in any layout of `read_images`, the decisions saved from a report, or
         tables that this function returned. Where two have the same box, the later one counts.
+    flight : path, optional
+        A folder with a review's photos, if they have been moved. By default they are looked for
+        around the report and the decisions, and under the working folder.
     on_error, **options
         As for `read_images`.
 
@@ -62,7 +70,7 @@ def read_boxes(
     parts = []
     for source in listed:
         before = len(problems)
-        parts.append(part := _list(source, problems, options))
+        parts.append(part := _list(source, flight, problems, options))
         if part.empty:
             report_problems(name_of([source]), problems[before:], True, None)
         if "role" not in part:
@@ -70,9 +78,12 @@ def read_boxes(
                 f"{name_of([source])} has labels for whole photos, and no boxes. Draw boxes, or "
                 "train a classifier on it."
             )
-    boxes = _joined([part.reindex(columns=COLUMNS) for part in parts])
+    boxes = pd.concat(
+        part.reindex(columns=COLUMNS).assign(source=n) for n, part in enumerate(parts)
+    )
     labels = boxes["label"].replace(UNFAMILIAR, DAMAGE)
     boxes["label"] = labels.map(usual_spellings(labels.dropna()))
+    boxes = _each_once(boxes.reset_index(drop=True), len(parts))
     boxes["group"] = _turbines(boxes)
     return with_groups(boxes, True, name_of(listed), problems, on_error)[COLUMNS]
 
@@ -82,18 +93,20 @@ def has_boxes(source: TableSource, **options: Unpack[TableOptions]) -> bool:
     if not isinstance(source, pd.DataFrame) and review_at(Path(source).expanduser()):
         return True
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        return "role" in _list(source, [], options)
+        return "role" in _list(source, None, [], options)
 
 
 def _is_read(table: pd.DataFrame) -> bool:
     return set(COLUMNS) <= set(table)
 
 
-def _list(source: TableSource, problems: list[str], options: TableOptions) -> pd.DataFrame:
+def _list(
+    source: TableSource, flight: PathLike | None, problems: list[str], options: TableOptions
+) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         return source if _is_read(source) else list_set(source, _rows, problems, options)
     if review := review_at(Path(source).expanduser()):
-        return read_review(review, problems)
+        return read_review(review, flight, problems)
     return list_set(source, _rows, problems, options)
 
 
@@ -108,12 +121,10 @@ def _rows(boxes: Boxes) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS[:-1])
 
 
-def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """Join the sources, so that a photo which several have gets one name and each box once."""
-    if len(parts) == 1:
-        return parts[0]
-    boxes = pd.concat(parts, keys=range(len(parts)), names=["source"]).reset_index("source")
-    boxes = boxes.reset_index(drop=True)
+def _each_once(boxes: pd.DataFrame, n_sources: int) -> pd.DataFrame:
+    """Give a photo that several sources have one name, and each of its boxes once."""
+    if n_sources == 1:
+        return boxes
     file = boxes["path"].map(lambda path: str(Path(path).resolve()))
     boxes["path"] = boxes["path"].groupby(file).transform("first")
     dropped: list[int] = []
@@ -126,10 +137,10 @@ def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
             sized = np.array([(a, b, c - a, d - b) for a, b, c, d in drawn["box"]], float)
             same = pycocotools.mask.iou(sized, sized, [0] * len(sized)) >= SAME_BOX
             # A decision outranks the lack of one, and else the later source counts.
-            rank = (drawn["source"] + len(parts) * (drawn["role"] != "ignore")).to_numpy()
+            rank = (drawn["source"] + n_sources * (drawn["role"] != "ignore")).to_numpy()
             other = drawn["source"].to_numpy() != drawn["source"].to_numpy()[:, None]
             dropped += list(drawn.index[(same & other & (rank > rank[:, None])).any(axis=1)])
-    return boxes.drop(index=dropped, columns="source")
+    return boxes.drop(index=dropped)
 
 
 def _turbines(boxes: pd.DataFrame) -> pd.Series:

@@ -3,7 +3,8 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import TypedDict
@@ -13,8 +14,9 @@ import pandas as pd
 
 from windml.datasets.labels.annotations import Annotation, ImageLabels, collect_problems, read_text
 from windml.datasets.labels.boxes import BoxReader
-from windml.datasets.labels.findings import digest
+from windml.datasets.labels.findings import COCO, digest
 from windml.errors import InputError, MissingDataError
+from windml.files import PathLike
 
 ROLES = {"accepted": "damage", "rejected": "rejected", "undecided": "ignore"}
 
@@ -31,7 +33,6 @@ class ReviewedPhoto(TypedDict):
     """A photo's entry in the file."""
 
     name: str
-    absolute_path: str
     relative_path: str  # From the report.
     sha256: str
     turbine: str | None
@@ -39,7 +40,7 @@ class ReviewedPhoto(TypedDict):
     findings: list[Decision]
 
 
-def read_review(file: Path, problems: list[str]) -> pd.DataFrame:
+def read_review(file: Path, flight: PathLike | None, problems: list[str]) -> pd.DataFrame:
     """Return ``path``, ``label``, ``box``, ``role`` and ``group`` for the photos that were judged.
 
     Training takes all that has no box for undamaged. So a photo counts only if somebody decided
@@ -48,7 +49,7 @@ def read_review(file: Path, problems: list[str]) -> pd.DataFrame:
     try:
         document = json.loads(read_text(file))
         judged = [photo for photo in document["photos"] if _is_judged(photo)]
-        flight = _Flight(file, str(document.get("report_folder", "")))
+        finder = _PhotoFinder(file, str(document.get("report_folder", "")), flight)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file} is damaged ({error!r}). Save it from the report again.") from None
     if not judged:
@@ -56,7 +57,7 @@ def read_review(file: Path, problems: list[str]) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
     for photo in judged:
         with collect_problems(file, problems):
-            rows += list(_rows(file, flight.find(photo), photo, problems))
+            rows += list(_rows(file, finder.find(photo), photo, problems))
     return pd.DataFrame(rows, columns=["path", "label", "box", "role", "group"])
 
 
@@ -78,11 +79,13 @@ def _rows(
             yield str(path), label, box, ROLES[finding["decision"]], photo["turbine"]
 
 
-class _Flight:
+class _PhotoFinder:
     """Finds a review's photos. Cameras reuse their names, so the content has to match."""
 
-    def __init__(self, file: Path, report_folder: str) -> None:
+    def __init__(self, file: Path, report_folder: str, flight: PathLike | None) -> None:
         self._file = file
+        self._tops = [Path(flight).expanduser()] if flight else [Path.cwd(), file.parent]
+        self._below: dict[Path, dict[str, list[Path]]] = {}
         self._report_folders = file.resolve().parent, Path(report_folder)
 
     def find(self, photo: ReviewedPhoto) -> Path:
@@ -91,22 +94,33 @@ class _Flight:
             if os.path.isfile(place) and digest(place) == photo["sha256"]:
                 return place.resolve()
         raise MissingDataError(
-            f"{self._file} is about {photo['name']}, which has been moved or changed. Work in "
-            "a folder that holds the flight, or put the file beside its report."
+            f"{self._file} is about {photo['name']}, which has been moved or changed. Name the "
+            "folder that holds it with flight= (--flight)."
         )
 
     def _places(self, photo: ReviewedPhoto, name: str) -> Iterator[Path]:
-        if relative := photo.get("relative_path"):
-            yield from (folder / relative for folder in self._report_folders)
-        yield Path(photo["absolute_path"])
-        yield from self._nearby[name]
+        yield from (folder / photo["relative_path"] for folder in self._report_folders)
+        yield from self._recorded[name]
+        for top in self._tops:
+            if top not in self._below:
+                self._below[top] = _by_name(
+                    Path(folder, each) for folder, _, names in os.walk(top) for each in names
+                )
+            yield from self._below[top][name]
 
     @cached_property
-    def _nearby(self) -> dict[str, list[Path]]:
-        by_name = defaultdict(list)
-        for top in (self._report_folders[0], Path.cwd()):
-            for folder, below, names in os.walk(top):
-                below[:] = [name for name in below if not name.startswith(".")]
-                for name in names:
-                    by_name[name].append(Path(folder, name))
-        return by_name
+    def _recorded(self) -> dict[str, list[Path]]:
+        """The photos' full paths, which the report leaves out as it goes to customers."""
+        paths: list[Path] = []
+        for folder in self._report_folders:
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                images = json.loads(read_text(folder / COCO))["images"]
+                paths += [Path(image["absolute_path"]) for image in images]
+        return _by_name(paths)
+
+
+def _by_name(files: Iterable[Path]) -> dict[str, list[Path]]:
+    by_name = defaultdict(list)
+    for file in files:
+        by_name[file.name].append(file)
+    return by_name
