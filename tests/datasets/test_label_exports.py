@@ -15,8 +15,8 @@ from windml.damage.inspection.flight import FINDING, Inspection
 from windml.damage.report import flat_findings, write_coco
 from windml.datasets import read_images
 from windml.datasets.images.decode import list_images
+from windml.datasets.labels.masks import read_masks
 from windml.errors import DataWarning, InputError
-from windml.icing.masks.read import read_masks
 from windml.reporting.export import write_csv
 
 BOX = (20, 10, 40, 40)

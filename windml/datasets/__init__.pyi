@@ -7,5 +7,6 @@ from .images.decode import Patch as Patch
 from .images.decode import open_image as open_image
 from .labels.box_sets import read_boxes as read_boxes
 from .labels.image_sets import read_images as read_images
+from .labels.masks import read_masks as read_masks
 from .tables.read import read_table as read_table
 from .tables.schema import Column as Column

@@ -1,7 +1,7 @@
 from .adaptation import adapt as adapt
 from .detector import IceDetector as IceDetector
 from .iced_copies import write_iced_copies as write_iced_copies
-from .masks.read import read_masks as read_masks
+from .masks import read_masks as read_masks
 from .masks.segmenter import BladeSegmenter as BladeSegmenter
 from .masks.unlabelled import find_masks as find_masks
 from .monitoring.events import Monitoring as Monitoring

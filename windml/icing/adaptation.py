@@ -9,9 +9,9 @@ from sklearn.base import clone
 from windml.arrays import Array, Flags
 from windml.datasets.images.decode import ImageLike, Images, is_path, list_images, open_image
 from windml.datasets.images.pixels import resized
+from windml.datasets.labels.masks import read_masks
 from windml.errors import InputError, check_range, warn
 from windml.icing.detector import IceDetector
-from windml.icing.masks.read import read_masks
 from windml.icing.masks.segmenter import BladeSegmenter
 from windml.icing.masks.unlabelled import find_masks
 from windml.icing.park import BACKGROUND, BLADE, ICE

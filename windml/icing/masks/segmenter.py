@@ -17,8 +17,8 @@ from windml.core.estimator import Model
 from windml.core.model_file import Arrays, State
 from windml.datasets.images.decode import ImageLike, Images, image_size, list_images
 from windml.datasets.images.pixels import stream_pixels
+from windml.datasets.labels.masks import read_masks
 from windml.errors import check_range
-from windml.icing.masks.read import read_masks
 from windml.vision import backbones
 from windml.vision.classifier import DEFAULT_NETWORK
 from windml.vision.learners import descent

@@ -13,9 +13,9 @@ from windml import metrics
 from windml.core.devices import seeded
 from windml.core.estimator import Setting
 from windml.datasets.images.decode import ImageLike, list_images, open_image
+from windml.datasets.labels.masks import read_masks
 from windml.errors import InputError, check_choice
 from windml.icing.detector import IceDetector
-from windml.icing.masks.read import read_masks
 from windml.icing.paper.cyclegan import CycleGAN
 from windml.icing.park import BACKGROUND, BLADE, ICE, Park
 from windml.icing.prepare import ROTATION

@@ -13,9 +13,9 @@ from windml.core.devices import seeded
 from windml.core.estimator import Model
 from windml.core.model_file import Arrays, State, take
 from windml.datasets.images.decode import Images, list_images, open_image
+from windml.datasets.labels.masks import read_masks
 from windml.errors import InputError, check_choice, check_range, warn
 from windml.files import PathLike
-from windml.icing.masks.read import read_masks
 from windml.icing.synthesis.accretion import EDGES, accrete
 from windml.icing.synthesis.fast_style import Styliser, fast_style
 from windml.icing.synthesis.style import StyleTransfer, VGGFeatures

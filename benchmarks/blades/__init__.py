@@ -1,0 +1,1 @@
+"""The blade segmenter: its masked photos, its scores, and the rebuilding of the shipped file."""
