@@ -5,12 +5,9 @@ import torch
 from PIL import Image
 from scipy import ndimage
 from scipy.spatial import ConvexHull
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch.nn import functional
 from transformers import SamModel
-
-from windml.core.devices import CPU, half_precision
-from windml.datasets.images.pixels import resized
-from windml.vision.backbones import IMAGENET
 
 SIDE = 448  # Blades are large and plain, and SAM's own 1,024 pixels take seven times as long.
 
@@ -37,8 +34,8 @@ def load_sam():
 
 def embed(sam, photo):
     """Return SAM's features of a photo."""
-    pixels = (resized(photo, SIDE) / 255 - IMAGENET[0]) / IMAGENET[1]
-    with half_precision(CPU):
+    pixels = (_square(photo, SIDE) / 255 - IMAGENET_DEFAULT_MEAN) / IMAGENET_DEFAULT_STD
+    with torch.autocast("cpu", torch.bfloat16):
         return sam.get_image_embeddings(torch.tensor(pixels).float().permute(2, 0, 1)[None]).float()
 
 
@@ -49,7 +46,7 @@ def find_blade(sam, features, photo, boxes):
     """
     boxes = np.array(boxes) * SIDE / np.tile(photo.size, 2)
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    lit = ndimage.median_filter(resized(photo, SIDE // 2).max(2), 3) > 12
+    lit = ndimage.median_filter(_square(photo, SIDE // 2).max(2), 3) > 12
     # Turned copies have black corners, where the blade leaves the picture too.
     rim = ~ndimage.binary_erosion(ndimage.binary_fill_holes(lit), iterations=5)
     spots = tuple((centres[:, ::-1] / 2).astype(int).clip(0, SIDE // 2 - 1).T)
@@ -79,6 +76,10 @@ def _proposals(sam, features, boxes, centres):
         found = sam(image_embeddings=features, multimask_output=True, **prompt)
         logits, confidence = found.pred_masks.flatten(0, 2), found.iou_scores.flatten()
         yield from zip(logits.numpy(), confidence.tolist(), strict=True)
+
+
+def _square(photo, side):
+    return np.asarray(photo.resize((side, side), Image.Resampling.BILINEAR))
 
 
 def _scaled(logits, size):
