@@ -1,5 +1,6 @@
 """Real photos with blade masks. All of them may go into shipped weights."""
 
+import os
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from benchmarks import damage_sets
 from windml.datasets import Patch, data_home, open_image, read_masks
 
 CACHE = data_home() / "blade_masks"
-SITES = ("envA", "envB", "fans")
+SITES = ("envA", "envB", "fans", "iliad")
 
 
 def masked_photos(sites=SITES):
@@ -39,14 +40,29 @@ def _label(site, folder):
 
     model, rows = sam.load_sam(), []
     folder.mkdir(parents=True, exist_ok=True)
-    for number, (path, boxes) in enumerate(track(_fans(), f"Masking {site}")):
-        photo = open_image(path)
+    photos, is_right = {"fans": (_fans, _is_central), "iliad": (_iliad, _is_large)}[site]
+    for number, (source, boxes) in enumerate(track(photos(), f"Masking {site}")):
+        photo = open_image(source)
         mask = sam.find_blade(model, sam.embed(model, photo), photo, boxes)
-        # The drone keeps the blade in the middle. What is boxed at the side is the tower.
-        if mask is not None and abs(np.nonzero(mask)[1].mean() / photo.width - 0.5) < 0.25:
-            Image.fromarray(mask).save(folder / f"{number}.png")
-            rows.append((f"../../{path.relative_to(data_home())}", f"{number}.png", site))
+        if mask is None or not is_right(mask):
+            continue
+        if isinstance(source, Patch):
+            photo.save(folder / (name := f"{number}.photo.png"))
+        else:
+            name = os.path.relpath(source, folder)
+        Image.fromarray(mask).save(folder / f"{number}.png")
+        rows.append((name, f"{number}.png", site))
     pd.DataFrame(rows, columns=["image", "mask", "site"]).to_csv(folder / "index.csv", index=False)
+
+
+def _is_central(mask):
+    # The drone keeps the blade in the middle, so what is boxed at the side is the tower.
+    return abs(np.nonzero(mask)[1].mean() / mask.shape[1] - 0.5) < 0.25
+
+
+def _is_large(mask):
+    # In these close-ups, a small mask is mostly of the damage alone.
+    return mask.mean() > 0.07
 
 
 def _fans():
@@ -59,10 +75,11 @@ def _fans():
 def _iliad():
     """Return the photos that are not DTU's, with their boxes. Mosaics are taken apart."""
     boxes, found = damage_sets.iliad().query("not dtu").dropna(subset="box"), []
+    boxes = boxes[~boxes.path.str.contains("scratch-")]  # SAM takes their patch of sky as well.
     for path, rows in boxes.groupby("path"):
         photo, corners = open_image(path), np.array(list(rows.box))
         columns, lines = [0, photo.width], [0, photo.height]
-        if Path(path).parts[-3] == "train" and not Path(path).name.startswith("scratch"):
+        if Path(path).parts[-3] == "train":
             pixels = np.asarray(photo, float)
             columns.insert(1, _seam(pixels))
             lines.insert(1, _seam(pixels.swapaxes(0, 1)))

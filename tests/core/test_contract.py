@@ -180,7 +180,7 @@ def test_class_weight_is_used_and_checked(case, fitted):
 
 def test_classifiers_return_the_users_labels_in_a_search(case):
     if not is_classifier(case.model):
-        assert not hasattr(case.model, "predict_proba")
+        assert isinstance(case.model, vision.BladeSegmenter) == hasattr(case.model, "predict_proba")
         return
     X, y = case.training
     scoring = metrics.scorer("f1", average="macro")

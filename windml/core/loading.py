@@ -20,7 +20,7 @@ MODEL_PACKAGES = {
     "BladeRecognizer": "windml.tower_radar",
     "IceDetector": "windml.icing",
     "IceSynthesizer": "windml.icing",
-    "BladeSegmenter": "windml.icing",
+    "BladeSegmenter": "windml.vision",
     "CycleGAN": "windml.icing",
 }
 

@@ -1,8 +1,8 @@
 from .adaptation import adapt as adapt
 from .detector import IceDetector as IceDetector
 from .iced_copies import write_iced_copies as write_iced_copies
+from .masks import BladeSegmenter as BladeSegmenter
 from .masks import read_masks as read_masks
-from .masks.segmenter import BladeSegmenter as BladeSegmenter
 from .masks.unlabelled import find_masks as find_masks
 from .monitoring.events import Monitoring as Monitoring
 from .monitoring.events import find_events as find_events

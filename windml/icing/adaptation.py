@@ -12,10 +12,10 @@ from windml.datasets.images.pixels import resized
 from windml.datasets.labels.masks import read_masks
 from windml.errors import InputError, check_range, warn
 from windml.icing.detector import IceDetector
-from windml.icing.masks.segmenter import BladeSegmenter
 from windml.icing.masks.unlabelled import find_masks
 from windml.icing.park import BACKGROUND, BLADE, ICE
 from windml.icing.synthesis.synthesizer import IceSynthesizer
+from windml.vision.segmentation.segmenter import BladeSegmenter
 
 MAX_FRAMES = 300  # Of each kind. Further frames of one camera add little.
 

@@ -9,8 +9,8 @@ from PIL import Image
 from windml.datasets.images.decode import Images
 from windml.files import PathLike, atomic_path
 from windml.icing.adaptation import blade_masks
-from windml.icing.masks.segmenter import BladeSegmenter
 from windml.icing.synthesis.synthesizer import IceSynthesizer
+from windml.vision.segmentation.segmenter import BladeSegmenter
 
 
 def write_iced_copies(

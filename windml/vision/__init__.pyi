@@ -6,3 +6,4 @@ from .evaluation import predict_table as predict_table
 from .explain import overlay as overlay
 from .export import export_onnx as export_onnx
 from .recipe import Recipe as Recipe
+from .segmentation.segmenter import BladeSegmenter as BladeSegmenter

@@ -1,0 +1,68 @@
+"""The shipped network as a segmenter's method. Predicting with it imports no torch."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from windml.arrays import Flags, Floats
+from windml.core.model_file import Arrays, State
+from windml.core.run import Run
+from windml.core.runtime import Runtime
+from windml.datasets.images.decode import ImageLike
+from windml.datasets.images.pixels import stream_pixels
+
+if TYPE_CHECKING:
+    from windml.vision.segmentation.unet import BladeNet
+
+
+class TunedNetwork:
+    """Learns masks by training the U-Net, from ImageNet's weights or from stored ones."""
+
+    max_frames = 1000
+
+    def __init__(self, runtime: "Runtime[BladeNet]") -> None:
+        self._runtime = runtime
+
+    @classmethod
+    def from_imagenet(cls, seed: int) -> "TunedNetwork":
+        """Return a network that has seen no blade."""
+        return cls(Runtime(partial(_build, True, seed)))
+
+    @classmethod
+    def unpack(cls, state: State, arrays: Arrays) -> "TunedNetwork":
+        """Take back what `pack` gave."""
+        weights = {n: a.astype(np.float32) if a.ndim == 4 else a for n, a in arrays.items()}
+        return cls(Runtime.unpack(_build, state["graph"], weights))
+
+    def pack(self) -> tuple[State, Arrays]:
+        """Return what a model file stores, with the kernels in half precision."""
+        graph, arrays = self._runtime.pack()
+        halved = {n: a.astype(np.float16) if a.ndim == 4 else a for n, a in arrays.items()}
+        return {"graph": graph}, halved
+
+    def learn(
+        self, frames: Sequence[ImageLike], masks: Sequence[Flags], size: int, steps: int, run: Run
+    ) -> None:
+        """Train the network on scenes that are made from the frames."""
+        from windml.vision.segmentation.scenes import Scenes, reduced
+        from windml.vision.segmentation.unet import train_unet
+
+        network = self._runtime.edit()
+        photos = [reduced(*pair, 2 * size) for pair in zip(frames, masks, strict=True)]
+        # In tuning, invented scenes only keep the network from forgetting other parks.
+        scenes = Scenes(photos, size, invented=0.2 if network.tuning else 0.5)
+        train_unet(network, scenes, steps, run)
+
+    def logits(self, frames: Sequence[ImageLike], size: int, device: str) -> Iterator[Floats]:
+        """Yield each frame's square map."""
+        predict = self._runtime.predictor(device)
+        for pixels in stream_pixels(frames, size, 8):
+            yield from predict([pixels])[0]
+
+
+def _build(imagenet: bool = False, seed: int = 0) -> "BladeNet":
+    from windml.vision.segmentation.unet import BladeNet
+
+    return BladeNet(imagenet, seed)
