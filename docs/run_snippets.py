@@ -15,6 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 from windml import cli, datasets, tower_radar
+from windml.cli.damage import FINDINGS, NOT_EXAMINED
 from windml.cli.samples import write_samples
 from windml.cores import count_cores
 
@@ -35,7 +36,8 @@ def run_command(line):
     try:
         cli.main(arguments)
     except SystemExit as stop:
-        if stop.code:
+        # An inspection that has run tells its outcome by its status.
+        if stop.code and not ("inspect" in arguments and stop.code in (FINDINGS, NOT_EXAMINED)):
             raise RuntimeError(f"This failed: {line}") from None
 
 

@@ -2,44 +2,45 @@
 Blade damage in photos
 ======================
 
-Train on labelled patches, look at what the model responds to, and score it on unseen photos.
+Inspect photos with no labels, score the findings against boxes, and write the report.
 """
 
 # %%
-# The data is DTU's inspection patches if they are in ``WINDML_DATA/damage/dtu``, and generated
-# surfaces otherwise. Patches of one photo stay on one side of the split.
+# The photos are from the ``fans`` set if it is in ``WINDML_DATA/damage/fans``, and generated
+# otherwise. The pretrained detector has seen ``fans``, so this shows its use and not its quality.
+
+import tempfile
 
 import matplotlib.pyplot as plt
 
-from windml import damage, datasets, splits, vision
-from windml.reporting import plots
+from windml import damage, datasets
 
-table = datasets.data_home() / "damage/dtu/patches.csv"
-if table.exists():
-    photos = datasets.read_images(table).query("label != 'lightning_receptor_damage'")
-    images, labels, groups = photos.path.to_numpy(), photos.label.to_numpy(), photos.group
-else:
-    images, labels = damage.simulate_surfaces(120)
-    groups = range(len(labels))
-print("The data is", "real." if table.exists() else "simulated.")
-train, test = splits.by_group(groups, labels, n_splits=3)[0]
+scratch = tempfile.TemporaryDirectory()
+folder = datasets.data_home() / "damage/fans"
+print("The data is", "real." if folder.exists() else "simulated.")
+if not folder.exists():
+    damage.simulate_boxes(8, folder=(folder := scratch.name))
+boxes = datasets.read_boxes(folder)
+photos = boxes.drop_duplicates("group").path[:4]
 
 # %%
-# A small backbone keeps this example quick; ``DamageClassifier()`` is slower and more accurate.
+# The blade is found first, and the rest is dimmed. Each photo ends as "has findings", "clear" or
+# "not examined". ``DamageDetector().fit(boxes)`` would learn the set's own classes, in minutes.
 
-model = damage.DamageClassifier("efficientnet_b0.ra_in1k", image_size=128, random_state=0)
-result = vision.evaluate(model.fit(images[train], labels[train]), images[test], labels[test])
-print(result.scores)
-plt.figure(plots.plot_confusion(result.predictions.actual, result.predictions.predicted))
-
-# %%
-# Grad-CAM shows where each class is seen.
-
-shown = result.predictions.drop_duplicates("actual")
-_, panels = plt.subplots(1, len(shown), figsize=(2 * len(shown), 2.6), layout="constrained")
-for axes, row in zip(panels, shown.itertuples(), strict=True):
-    image = datasets.open_image(images[test][row.Index])
-    axes.imshow(vision.overlay(image, model.explain(image)[0]))
-    axes.set_title(f"{row.actual[:16]}\npredicted: {row.predicted[:16]}", fontsize=9)
-    axes.axis("off")
+inspection = damage.inspect_flight(damage.DamageDetector.pretrained(), photos)
+print(inspection.photos[["turbine", "blade", "status", "findings"]])
+plt.figure(damage.plot_findings(inspection))
 plt.show()
+
+# %%
+# The pretrained detector has one class, so it is scored as if the set had only that.
+
+labelled = boxes[boxes.path.isin(photos)].assign(label="damage")
+print(damage.score_findings(inspection.findings, labelled).by_size)
+
+# %%
+# In the report, an inspector accepts, rejects or relabels each finding, and saves the decisions
+# as a file that ``fit`` takes beside the boxes.
+
+damage.write_inspection(inspection, scratch.name)
+scratch.cleanup()

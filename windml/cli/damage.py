@@ -1,6 +1,5 @@
 """``windml damage``."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -9,34 +8,26 @@ import typer
 import windml
 from windml import damage
 from windml.cli import console, images, options
+from windml.cli.damage_options import (
+    Reading,
+    Settings,
+    Sound,
+    load,
+    read_tables,
+    refuse,
+    wants_classifier,
+)
 from windml.files import protect_inputs
 
 app = typer.Typer(help="Blade damage in drone photos.", no_args_is_help=True)
 
+FINDINGS, NOT_EXAMINED = 3, 4  # Exit statuses. A mistake gives 1 or 2.
 Labelled = Annotated[
-    Path, typer.Argument(help="Class folders, a table of labels, or YOLO, COCO or VOC boxes.")
+    list[Path],
+    typer.Argument(help="Sets of boxes, a report's decisions, class folders, or tables of labels."),
 ]
 Photos = Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")]
-Sound = Annotated[str | None, typer.Option(help="The class that means no damage.")]
-
-
-@dataclass
-class Settings(images.Settings):
-    """The classifier's settings."""
-
-    image_size: Annotated[int | None, typer.Option(help="The network's input size.")] = None
-    sound: Sound = None
-    recall: Annotated[float | None, typer.Option(help="The share of damage to flag.")] = None
-
-
-@dataclass
-class Reading(options.Reading):
-    """How boxes become samples."""
-
-    patches: Annotated[
-        bool, typer.Option("--patches/--whole-photos", help="Cut patches around boxes.")
-    ] = True
-    patch_size: Annotated[int | None, typer.Option(help="A patch's side in pixels.")] = None
+Model = Annotated[Path | None, typer.Option(help="A model file; else the pretrained detector.")]
 
 
 @options.command(app)
@@ -47,16 +38,23 @@ def train(
     reading: Reading,
     distil: Annotated[
         bool,
-        typer.Option("--distil", help="Save a small LACB_ECBAM Net that learns from the model."),
+        typer.Option("--distil", help="Save a small LACB_ECBAM Net that learns from a classifier."),
     ] = False,
     checkpoint: options.Checkpoint = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train a classifier on labelled photos."""
+    """Train a detector on boxes and reviews, or a classifier on labels for whole photos."""
     batch = console.Batch()
+    if not wants_classifier(data, settings, reading, distil):
+        boxes = windml.datasets.read_boxes(
+            data, flight=reading.flight, on_error=batch.fail, **reading.table_options()
+        )
+        detector = settings.build(damage.DamageDetector).fit(boxes, checkpoint=checkpoint)
+        images.show_training(detector, output, as_json)
+        return batch.finish()
     photos = windml.datasets.read_images(
         data,
-        patches=reading.patches,
+        patches=reading.patches is not False,
         patch_size=reading.patch_size,
         on_error=batch.fail,
         **reading.table_options(),
@@ -76,87 +74,159 @@ def evaluate(
     data: Labelled,
     settings: Settings,
     reading: Reading,
-    model: options.TrainedModel = None,
-    folds: images.Folds = 5,
+    model: Annotated[
+        Path | None,
+        typer.Option(help="Score this model file, or the detector 'pretrained'; else a new model."),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(min=2, help="Else a classifier gets 5, and a detector one fit on 3/4."),
+    ] = None,
     output: options.DetailsOutput = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model on labelled photos, or cross-validate with whole groups held out."""
-    images.check_details(output, data)
-    classifier, batch = settings.load_or_build(model, damage.DamageClassifier), console.Batch()
+    """Score a model on labelled photos, or a new one with whole turbines or photos held out."""
+    images.check_details(output, *data)
+    if model:
+        training = {"--epochs": settings.epochs, "--recall": settings.recall, "--folds": folds}
+        refuse(settings.of_classifier() | training, "--model is scored as it is")
+        shipped = model == Path("pretrained") and not model.is_file()
+        scored = load(None if shipped else model, settings.device)
+        if isinstance(scored, damage.DamageDetector):
+            refuse(reading.of_classifier(), "the model is a detector")
+        reading.check(data)
+    elif wants_classifier(data, settings, reading):
+        scored = settings.build(damage.DamageClassifier)
+    else:
+        scored = settings.build(damage.DamageDetector)
+    batch = console.Batch()
     result = damage.evaluate(
-        classifier,
+        scored,
         data,
-        patches=reading.patches,
+        patches=reading.patches is not False,
         patch_size=reading.patch_size,
         n_splits=folds,
+        flight=reading.flight,
         on_error=batch.fail,
         **reading.table_options(),
     )
-    images.show_evaluation(result, output, as_json)
+    if isinstance(result, damage.DetectorEvaluation):
+        _show_detection(result, output, as_json)
+    else:
+        images.show_evaluation(result, output, as_json)
     batch.finish()
+
+
+def _show_detection(
+    result: "damage.DetectorEvaluation", output: Path | None, as_json: bool
+) -> None:
+    from windml.reporting.style import save_figure
+
+    how = {"folds": result.folds} if result.folds else {"seen_in_training": result.seen_in_training}
+    if how == {"seen_in_training": None}:
+        console.note("This model does not list its training photos, so they may be here.")
+    tables = {"classes": result.by_class, "sizes": result.by_size}
+    console.show({**result.scores, "photos": len(result.photos), **how, **tables}, as_json)
+    if output:
+        from windml.damage.report import flat_boxes
+
+        images.write_table(flat_boxes(result.findings), output / "predictions.csv")
+        save_figure(damage.plot_precision_recall(result), output / "precision_recall.png")
 
 
 @options.command(app)
 def predict(
     photos: Photos,
-    model: options.ModelFile,
+    model: Model = None,
     output: images.CsvOutput = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Label each photo as a whole, and print CSV."""
-    images.predict(
-        options.load_model(model, damage.DamageClassifier), photos, output, device, as_json
-    )
+    """Give each photo its labels, and print CSV."""
+    from windml.reporting.earlier import is_own_table
+
+    loaded = load(model, device)
+    if isinstance(loaded, damage.DamageClassifier):
+        return images.predict(loaded, photos, output, device, as_json)
+    if output and output.is_file() and not is_own_table(output, "sample,predicted,"):
+        protect_inputs(output, photos)
+    batch = console.Batch()
+    inspection = damage.inspect_flight(loaded, photos, pictures=False, on_error=batch.fail)
+    images.write_table(inspection.labels(), output, as_json)
+    batch.finish()
 
 
 @options.command(app)
 def inspect(
     photos: Photos,
-    model: options.ModelFile,
     output: options.FolderOutput,
     reading: options.Reading,
+    model: Model = None,
     assets: Annotated[
         Path | None, typer.Option(help="A table of each photo's turbine and blade.")
     ] = None,
-    tile_size: Annotated[
-        int | None, typer.Option(help="Else the size of the training images.")
+    severity: Annotated[
+        Path | None, typer.Option(help="A table of each class's severity, and perhaps an action.")
+    ] = None,
+    mm_per_pixel: Annotated[
+        float | None, typer.Option(help="A pixel's size on the blade, for sizes in millimetres.")
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(help="Flag from this probability of damage.")
+        float | None, typer.Option(help="Report from this probability of damage.")
     ] = None,
-    skip: Annotated[bool, typer.Option(help="Leave out ground, sky and featureless paint.")] = True,
+    skip: Annotated[bool, typer.Option(help="Look for the blade, and leave out the rest.")] = True,
+    tile_size: Annotated[
+        int | None, typer.Option(help="For a classifier; else the size of its training images.")
+    ] = None,
     unfamiliar: Annotated[
-        bool, typer.Option("--unfamiliar", help="Also report what is unlike known damage.")
-    ] = False,
+        bool, typer.Option(help="Look for the damage that a classifier never learned.")
+    ] = True,
     sound: Sound = None,
+    exit_zero: Annotated[
+        bool, typer.Option("--exit-zero", help="Exit with 0 unless a file cannot be read.")
+    ] = False,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Search full-size photos, and write findings.csv, findings.coco.json and report.html."""
-    from windml.damage.inspection.assets import COLUMNS
-    from windml.damage.report import flat_findings
+    """Search photos, and write report.html, findings.csv, photos.csv and findings.coco.json.
 
-    protect_inputs(output / "findings.csv", [assets])
-    classifier, batch = options.load_model(model, damage.DamageClassifier), console.Batch()
-    classifier.set_params(device=device, sound=sound or classifier.sound)
-    table = assets and windml.datasets.read_table(assets, COLUMNS, **reading.table_options())
+    The exit status is 0 if all photos are clear, 4 if any was not examined, and else 3 if there
+    are findings.
+    """
+    from windml.damage.inspection.assets import COLUMNS as ASSETS
+    from windml.damage.inspection.severity import COLUMNS as SEVERITIES
+    from windml.damage.report import check_replaceable
+
+    for name in ("findings.csv", "photos.csv"):
+        protect_inputs(output / name, [assets, severity])
+    check_replaceable(output)
+    tables = read_tables([(assets, ASSETS), (severity, SEVERITIES)], reading)
+    loaded, batch = load(model, device), console.Batch()
+    if isinstance(loaded, damage.DamageDetector):
+        refuse({"--sound": sound}, "the model is a detector")
+    elif sound:
+        loaded.set_params(sound=sound)
     result = damage.inspect_flight(
-        classifier,
+        loaded,
         photos,
-        assets=table,
+        assets=tables[0],
+        severity=tables[1],
+        mm_per_pixel=mm_per_pixel,
         tile_size=tile_size,
         threshold=threshold,
         skip=skip,
         unfamiliar=unfamiliar,
         on_error=batch.fail,
     )
-    if result.photos.empty:
-        raise typer.Exit(1)
-    images.write_table(flat_findings(result), output / "findings.csv")
-    damage.write_coco(result, output / "findings.coco.json")
-    damage.write_report(result, output / "report.html")
-    counts = {"photos": len(result.photos), "findings": len(result.findings)}
-    console.show({"report": output / "report.html", **counts}, as_json)
-    batch.finish()
+    damage.write_inspection(result, output)
+    summary = result.summary()
+    doubted = result.photos[result.photos["note"] != ""][["photo", "status", "note"]]
+    details = {"by_photo": result.photos} if as_json else {"not_judged_in_full": doubted}
+    if as_json or result.limits:
+        details["limits"] = result.limits
+    console.show({"report": output / "report.html", **summary, **details}, as_json)
+    if exit_zero:
+        return batch.finish()
+    raise typer.Exit(
+        NOT_EXAMINED if summary["not_examined"] else FINDINGS if summary["findings"] else 0
+    )

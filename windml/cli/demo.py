@@ -65,14 +65,13 @@ def _damage(files: Path, common: dict[str, Setting]) -> Result:
         photo = _enlarged(row.sample)
         heat = vision.overlay(photo, model.explain(row.sample)[0])
         parts.append(Card(f"Predicted: {row.predicted}", [photo, heat], [f"Actual: {row.actual}"]))
-    flight = damage.inspect_flight(model, files / "flight")
-    parts.append(
-        "Whole photos, each with a crack and an eroded spot. Findings are red. Yellow tiles were "
-        "set aside as unlike any known damage, and the veiled ground was skipped."
-    )
-    for row, picture in flight.overviews.items():
-        about = "Blade {blade}: {findings} findings".format(**flight.photos.iloc[row])
-        parts.append(Card(about, [picture]))
+    flight = damage.inspect_flight(model, files / "flight", unfamiliar=False)
+    parts += [
+        "Whole photos, each with a crack and an eroded spot. This page downloads nothing, so the "
+        "boxes are a classifier's tiles. The detector, which draws tight boxes with no labels, "
+        "downloads its backbone: leave out --model and --no-unfamiliar below.",
+        damage.plot_findings(flight),
+    ]
     return model, {"Macro F1 on new photos": result.scores["macro_f1"]}, parts
 
 
@@ -121,7 +120,11 @@ def _enlarged(path: str) -> Image.Image:
 JOBS: dict[str, tuple[str, Callable[[Path, dict[str, Setting]], Result], str]] = {
     "clutter": ("Radar clutter", _clutter, "repair scans/ -o repaired/"),
     "faults": ("Faults", _faults, "forecast alarms/"),
-    "damage": ("Blade damage", _damage, "inspect flight/ -o inspection/"),
+    "damage": (
+        "Blade damage",
+        _damage,
+        "inspect flight/ -o inspection/ --no-unfamiliar --exit-zero",
+    ),
     "tower-radar": ("Tower radar", _tower_radar, "predict new_passes/"),
     "icing": ("Icing", _icing, "monitor frames/ -o events/"),
 }

@@ -1,5 +1,6 @@
 """Generated files for all five jobs, under the names that the manual uses."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from PIL import Image
 
 from windml import clutter, damage, faults, icing, tower_radar
 from windml.arrays import Array
+from windml.datasets.labels.findings import REVIEW, digest
 from windml.files import atomic_path
 from windml.reporting.export import write_csv
 
@@ -24,17 +26,36 @@ def write_samples(folder: Path) -> None:
 
     write_csv(faults.simulate_log(3, 90).drop_duplicates(), folder / "alarms" / "log.csv")
 
-    damage.simulate_surfaces(150, size=PATCH, folder=folder / "labelled")
-    damage.simulate_surfaces(45, size=PATCH, folder=folder / "closeups", random_state=1)
-    photos, _ = damage.simulate_flight(2, patch_size=PATCH)
-    _write_images(photos, folder / "flight" / "WTG01", ["Blade A/1.png", "Blade B/2.png"])
-
     tower_radar.simulate_passes(90, rotation_speed=(7, 11), folder=folder / "passes")
     tower_radar.simulate_passes(
         30, folder=folder / "new_passes", rotation_speed=(12, 13.5), missed=0.05, random_state=1
     )
 
+    _write_inspection(folder)
     _write_park(folder)
+
+
+def _write_inspection(folder: Path) -> None:
+    damage.simulate_surfaces(150, size=PATCH, folder=folder / "labelled")
+    damage.simulate_surfaces(45, size=PATCH, folder=folder / "closeups", random_state=1)
+    damage.simulate_boxes(8, folder=folder / "boxes")
+    photos, defects = damage.simulate_flight(2, patch_size=PATCH)
+    names = ["flight/WTG01/Blade A/1.png", "flight/WTG01/Blade B/2.png"]
+    _write_images(photos, folder, names)
+    ratings = [("crack", 4, "Repair"), ("erosion", 2, "Monitor"), ("damage", 3, "Look closer")]
+    write_csv(
+        pd.DataFrame(ratings, columns=["class", "severity", "action"]), folder / "classes.csv"
+    )
+    # A review of the first photo, as a report would save it.
+    reach = np.array([-1, -1, 1, 1]) * PATCH / 4
+    findings = [
+        {"label": label, "box": (reach + np.tile((x, y), 2)).tolist(), "decision": "accepted"}
+        for label, x, y in defects[defects["photo"] == 0][["label", "x", "y"]].to_numpy()
+    ]
+    photo = {"name": names[0], "relative_path": names[0], "sha256": digest(folder / names[0])}
+    reviewed = {**photo, "turbine": "WTG01", "verdict": "", "findings": findings}
+    with atomic_path(folder / "decisions.json") as temporary:
+        temporary.write_text(json.dumps({"description": REVIEW, "photos": [reviewed]}, indent=1))
 
 
 def _write_park(folder: Path) -> None:

@@ -1,8 +1,9 @@
 from .classifier import DamageClassifier as DamageClassifier
 from .distillation import distil as distil
+from .evaluation import DetectorEvaluation as DetectorEvaluation
 from .evaluation import evaluate as evaluate
-from .inspection.flight import Inspection as Inspection
 from .inspection.flight import inspect_flight as inspect_flight
+from .inspection.results import Inspection as Inspection
 from .paper.attention import CBAM as CBAM
 from .paper.attention import DPCISE as DPCISE
 from .paper.attention import ECBAM as ECBAM
@@ -16,8 +17,11 @@ from .paper.experiments import compare_settings as compare_settings
 from .paper.networks import AlexNet as AlexNet
 from .paper.networks import LACBECBAMNet as LACBECBAMNet
 from .paper.networks import fold as fold
+from .plots import plot_findings as plot_findings
+from .plots import plot_precision_recall as plot_precision_recall
 from .report import write_coco as write_coco
-from .report import write_report as write_report
+from .report import write_inspection as write_inspection
+from .report_page.page import write_report as write_report
 from .scoring import BoxScores as BoxScores
 from .scoring import score_findings as score_findings
 from .simulate import simulate_flight as simulate_flight

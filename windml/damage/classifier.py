@@ -25,6 +25,7 @@ from windml.vision.recipe import Recipe
 if TYPE_CHECKING:
     from torch import nn
 
+    from windml.damage.detector import DamageDetector
     from windml.vision.learners.examples import Examples, Learner
     from windml.vision.learners.teaching import Validation
     from windml.vision.prepare import Preparation
@@ -117,6 +118,12 @@ class DamageClassifier(ImageClassifier):
         from windml.damage.inspection.flight import inspect_flight
 
         return inspect_flight(self, photos, pictures=False, **options).findings
+
+    def general_detector(self) -> DamageDetector:
+        """Return the model with which `inspect` looks for damage that this one never learned."""
+        from windml.damage.detector import DamageDetector
+
+        return DamageDetector.pretrained().set_params(device=self.device)
 
     def set_threshold(self, X: Images, y: GivenLabels, recall: float = 0.95) -> Self:
         """Set the threshold at which a share of the damaged validation images is flagged."""

@@ -1,4 +1,4 @@
-"""An inspection as an HTML report, as COCO, and as a flat table."""
+"""An inspection as files: flat tables, COCO, and the report."""
 
 import json
 from pathlib import Path
@@ -6,16 +6,24 @@ from typing import Any
 
 import pandas as pd
 
-from windml.damage.inspection.flight import Inspection
-from windml.datasets.labels.findings import DESCRIPTION, whereabouts
-from windml.errors import counted
+from windml.damage.inspection.results import Inspection
+from windml.damage.report_page.page import write_report
+from windml.datasets.labels.findings import COCO, DESCRIPTION, PHOTOS, REPORT, TABLE, whereabouts
+from windml.errors import InputError
 from windml.files import PathLike, atomic_path
-from windml.reporting.page import Card, Part, Section, write_page
+from windml.reporting.earlier import is_own_table
+from windml.reporting.export import write_csv
+
+MILLIMETRES = {"width_mm": 2, "height_mm": 2}
 
 
 def flat_findings(inspection: Inspection) -> pd.DataFrame:
     """Return the findings with a column for each side of the box."""
-    table = inspection.findings
+    return flat_boxes(inspection.findings)
+
+
+def flat_boxes(table: pd.DataFrame) -> pd.DataFrame:
+    """Split the boxes in a table of findings."""
     sides = pd.DataFrame(table["box"].tolist(), columns=["left", "top", "right", "bottom"])
     return pd.concat([table.loc[:, :"probability"], sides, table.loc[:, "turbine":]], axis=1)
 
@@ -28,6 +36,8 @@ def write_coco(inspection: Inspection, path: PathLike) -> None:
     >>> write_coco(Inspection(pd.DataFrame(), pd.DataFrame(), ["crack"]), "findings.json")
     """
     photos, findings = inspection.photos.to_dict("records"), inspection.findings.to_dict("records")
+    photos = [photo for photo in photos if pd.notna(photo["width"])]
+    classes = list(dict.fromkeys([*inspection.classes, *(each["label"] for each in findings)]))
     ids = {photo["photo"]: number for number, photo in enumerate(photos, 1)}
 
     def annotation(number: int, finding: dict[str, Any]) -> dict[str, object]:
@@ -35,7 +45,7 @@ def write_coco(inspection: Inspection, path: PathLike) -> None:
         return {
             "id": number,
             "image_id": ids[finding["photo"]],
-            "category_id": inspection.classes.index(finding["label"]) + 1,
+            "category_id": classes.index(finding["label"]) + 1,
             "bbox": [left, top, right - left, bottom - top],
             "area": (right - left) * (bottom - top),
             "iscrowd": 0,
@@ -49,74 +59,31 @@ def write_coco(inspection: Inspection, path: PathLike) -> None:
             | whereabouts(p["photo"], path)
             for n, p in enumerate(photos, 1)
         ],
-        "categories": [{"id": n, "name": str(c)} for n, c in enumerate(inspection.classes, 1)],
+        "categories": [{"id": n, "name": str(c)} for n, c in enumerate(classes, 1)],
         "annotations": [annotation(*entry) for entry in enumerate(findings, 1)],
     }
     with atomic_path(path) as temporary:
         temporary.write_text(json.dumps(document, indent=1))
 
 
-def write_report(inspection: Inspection, path: PathLike) -> None:
-    """Write one HTML file: the worst findings with heat maps, and what each photo showed.
+def write_inspection(inspection: Inspection, folder: PathLike) -> None:
+    """Write findings.csv, photos.csv, findings.coco.json and report.html into a folder.
 
     Examples
     --------
     >>> from windml import damage
+    >>> images, labels = damage.simulate_surfaces(12, size=32)
     >>> model = damage.DamageClassifier("lacb_ecbam", image_size=32).set_params(epochs=1)
-    >>> _ = model.fit(*damage.simulate_surfaces(12, size=32))
-    >>> flight, _ = damage.simulate_flight(1, patch_size=32)
-    >>> write_report(damage.inspect_flight(model, flight), "report.html")
+    >>> write_inspection(damage.inspect_flight(model.fit(images, labels), images[:2]), "results")
     """
-    findings, photos = inspection.findings, inspection.photos
-    summary: list[Part] = [
-        f"{counted(len(findings), 'finding')} in {counted(len(photos), 'photo')}. Findings are a "
-        "model's suggestions, for an inspector to confirm."
-    ]
-    if len(findings):
-        keys = [key for key in ("turbine", "blade", "label") if findings[key].notna().any()]
-        counts = findings.groupby(keys, dropna=False)["probability"].agg(
-            findings="size", highest="max"
-        )
-        summary.append(counts.reset_index())
-    if unseen := photos["photo"][photos["tiles"] == 0].tolist():
-        summary.append(f"No part of these photos was examined: {', '.join(map(str, unseen))}.")
-    summary += [f"Not inspected: {problem}" for problem in inspection.problems]
-    worst: list[Part] = [
-        f"The worst {len(inspection.crops):,} findings, each by its strongest tile. The heat map "
-        "on the right shows what the model responded to."
-    ]
-    for row, pictures in sorted(inspection.crops.items()):
-        finding = findings.iloc[row]
-        title = f"{row + 1}. {finding['label']} ({finding['probability']:.0%})"
-        worst.append(
-            Card(title, pictures, [f"{_name(finding)}, box {finding['box']}", *_where(finding)])
-        )
-    overviews: list[Part] = [
-        f"The first {counted(len(inspection.overviews), 'photo')}. "
-        "Violet areas were skipped as ground, "
-        "sky or featureless paint. Findings are red. Yellow tiles were flagged, but resemble no "
-        "damage that the model knows: most are fittings or lettering, and one may be a new kind."
-    ]
-    for row, picture in inspection.overviews.items():
-        photo = photos.iloc[row]
-        line = "{findings} findings; {unfamiliar} yellow; {examined:.0%} examined".format(**photo)
-        overviews.append(Card(_name(photo), [picture], [line, *_where(photo)]))
-    sections = [
-        Section("Summary", summary),
-        Section("Findings", worst),
-        Section("Photos", overviews),
-    ]
-    write_page(path, "Blade inspection", sections)
+    check_replaceable(folder := Path(folder).expanduser())
+    write_csv(flat_findings(inspection).round({"probability": 5, **MILLIMETRES}), folder / TABLE)
+    write_csv(inspection.photos.round({"examined": 3}), folder / PHOTOS)
+    write_coco(inspection, folder / COCO)
+    write_report(inspection, folder / REPORT)
 
 
-def _name(row: pd.Series) -> str:
-    return Path(row["photo"]).name if isinstance(row["photo"], str) else f"Photo {row['photo']}"
-
-
-def _where(row: pd.Series) -> list[str]:
-    parts = [f"{key} {row[key]}" for key in ("turbine", "blade") if pd.notna(row[key])]
-    if pd.notna(row["time"]):
-        parts.append(f"{row['time']:%Y-%m-%d %H:%M}")
-    if pd.notna(row["latitude"]):
-        parts.append(f"{row['latitude']:.5f}, {row['longitude']:.5f}")
-    return ["; ".join(parts)] if parts else []
+def check_replaceable(folder: Path) -> None:
+    """Refuse a folder whose photos.csv is the user's own, as that is a common name."""
+    if (folder / PHOTOS).is_file() and not is_own_table(folder / PHOTOS, "photo,status,"):
+        raise InputError(f"{folder / PHOTOS} is no inspection's result. Name another folder.")

@@ -57,7 +57,7 @@ def _block(part: Part) -> dict[str, object]:
         buffer = io.BytesIO()
         part.savefig(buffer, format="png")
         description = part.get_suptitle() or part.axes[0].get_title()
-        return {"image": _data_uri(buffer.getvalue(), "png"), "description": description}
+        return {"image": data_uri(buffer.getvalue(), "png"), "description": description}
     if isinstance(part, pd.DataFrame):
         return {
             "headers": [str(name).replace("_", " ").capitalize() for name in part.columns],
@@ -69,10 +69,11 @@ def _block(part: Part) -> dict[str, object]:
 
 def _jpeg(picture: Image) -> str:
     picture.save(buffer := io.BytesIO(), "jpeg", quality=85)
-    return _data_uri(buffer.getvalue(), "jpeg")
+    return data_uri(buffer.getvalue(), "jpeg")
 
 
-def _data_uri(content: bytes, kind: str) -> str:
+def data_uri(content: bytes, kind: str) -> str:
+    """Return a picture as the source of an ``img``."""
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 

@@ -1,160 +1,157 @@
 """From a flight's full-size photos to findings."""
 
-import heapq
+import os
+import warnings
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
-from PIL import Image
 
-from windml.damage.inspection import pictures as drawing
 from windml.damage.inspection.assets import find_assets
-from windml.damage.inspection.search import TileClassifier, search
-from windml.damage.inspection.tiles import lay_tiles
-from windml.datasets.images.decode import Images, is_path, list_images, open_image
+from windml.damage.inspection.examiners import BoxExaminer, Examination, Examiner, TileExaminer
+from windml.damage.inspection.results import FINDING as FINDING
+from windml.damage.inspection.results import Gatherer
+from windml.damage.inspection.results import Inspection as Inspection
+from windml.damage.inspection.search import BoxFinder, TileClassifier
+from windml.damage.inspection.severity import read_ratings
+from windml.datasets.images.decode import (
+    UNREAD_SUFFIXES,
+    ImageLike,
+    Images,
+    is_path,
+    list_images,
+    open_image,
+    unread,
+)
 from windml.datasets.images.exif import read_exif
 from windml.datasets.tables.read import TableSource
-from windml.errors import OnError, WindmlError, check_choice, check_range, warn
+from windml.errors import (
+    DataWarning,
+    InputError,
+    MissingDataError,
+    OnError,
+    WindmlError,
+    check_range,
+    warn,
+)
+from windml.files import list_files
 from windml.reporting.progress import track
-
-ABOUT = ["turbine", "blade", "time", "latitude", "longitude", "altitude"]
-FINDING = ["photo", "label", "probability", "box", *ABOUT]
-PHOTO = ["photo", "width", "height", "tiles", "examined", "findings", "unfamiliar", *ABOUT]
-MAX_PICTURES = 200  # Of findings, and of photos.
-
-
-@dataclass
-class Inspection:
-    """The result of `inspect_flight`.
-
-    Attributes
-    ----------
-    findings : pandas.DataFrame
-        Worst first: ``photo``, ``label``, ``probability``, the ``box`` (left, top, right, bottom)
-        in the upright photo, ``turbine``, ``blade``, and the EXIF ``time``, ``latitude``,
-        ``longitude`` and ``altitude``.
-    photos : pandas.DataFrame
-        Each photo's size, the share ``examined``, and its number of ``tiles``, ``findings`` and
-        ``unfamiliar`` tiles.
-    classes : list
-        The kinds of damage that were looked for.
-    problems : list of str
-        Why a photo could not be inspected.
-    crops, overviews : dict
-        Pictures for the report, by row of ``findings`` and of ``photos``.
-
-    Examples
-    --------
-    >>> Inspection(pd.DataFrame(), pd.DataFrame(), ["crack"]).problems
-    []
-    """
-
-    findings: pd.DataFrame
-    photos: pd.DataFrame
-    classes: list[Hashable]
-    problems: list[str] = field(default_factory=list)
-    crops: dict[int, list[Image.Image]] = field(default_factory=dict, repr=False)
-    overviews: dict[int, Image.Image] = field(default_factory=dict, repr=False)
 
 
 def inspect_flight(
-    model: TileClassifier,
+    model: BoxFinder | TileClassifier,
     photos: Images,
     *,
     assets: TableSource | None = None,
     tile_size: int | None = None,
     threshold: float | None = None,
-    severity: Mapping[Hashable, float] | None = None,
+    severity: Mapping[Hashable, float] | TableSource | None = None,
+    mm_per_pixel: float | None = None,
     skip: bool = True,
-    unfamiliar: bool = False,
+    unfamiliar: bool = True,
     pictures: bool = True,
     on_error: OnError | None = None,
 ) -> Inspection:
-    """Classify tiles of each photo at its own resolution, and merge them into findings.
+    """Find the blade in each photo, and search it for damage.
+
+    Each photo ends as "has findings", "clear" or "not examined". One without a finding is not
+    examined if it is unreadable, black, blown out, blank, blurred or tiny, or shows no blade.
 
     Parameters
     ----------
-    model : DamageClassifier
-        A fitted model, one of whose classes means no damage unless it gives several labels.
+    model : DamageDetector or DamageClassifier
+        A fitted model. One of a classifier's classes means no damage, unless it gives several
+        labels.
     photos : path or sequence
         Files, folders, PIL images or arrays.
     assets : path or pandas.DataFrame, optional
-        A table of each photo's turbine and blade. By default they come from folder names such
-        as ``WTG07/Blade A``.
+        A table of each photo's turbine and blade. By default they come from names such as
+        ``WTG07/Blade A/`` or ``WTG40BladeA17.jpg``.
     tile_size : int, optional
-        A tile's side in pixels. By default, tiles have the size of the training images.
+        A classifier's tile's side in pixels. By default, that of the training images.
     threshold : float, optional
-        The probability of damage from which a tile is flagged. By default the model decides.
-    severity : dict, optional
-        A weight for each class, which multiplies the probability in the order of the findings.
+        The probability from which damage is reported. By default the model decides.
+    severity : path, pandas.DataFrame or dict, optional
+        A table with the columns class, severity and perhaps action, or a number for each class.
+        Higher is worse, and multiplies the probability in the order of the findings.
+    mm_per_pixel : float, optional
+        The size of a pixel on the blade, which gives sizes in millimetres.
     skip : bool
-        Whether to leave out ground, sky and featureless paint.
+        Whether to look for the blade, and leave out the rest. If not, each photo is searched
+        whole, and taken to show a blade.
     unfamiliar : bool
-        Whether flagged tiles that resemble no damage in training become findings. Most are hubs
-        or lettering, so by default they are only counted, and outlined in the report.
+        Whether `DamageDetector.pretrained` looks for the damage that a classifier never learned.
+        If its backbone cannot be downloaded, no photo is called clear.
     pictures : bool
-        Whether to keep crops, heat maps and overviews for `write_report`.
+        Whether to keep crops and overviews for `write_report`.
     on_error : callable, optional
         Gets the error for each photo that cannot be read. By default, one bad photo among
         several gives a warning.
 
     Examples
     --------
-    >>> from windml.damage import DamageClassifier, simulate_flight, simulate_surfaces
+    >>> from windml.damage import DamageClassifier, simulate_surfaces
+    >>> images, labels = simulate_surfaces(12, size=32)
     >>> model = DamageClassifier("lacb_ecbam", image_size=32).set_params(epochs=1)
-    >>> _ = model.fit(*simulate_surfaces(12, size=32))
-    >>> inspect_flight(model, simulate_flight(1, patch_size=32)[0]).photos.width.tolist()
-    [384]
+    >>> inspect_flight(model.fit(images, labels), images[0] * 0).photos[["status", "note"]]
+             status                 note
+    0  not examined  The photo is black.
     """
     model.check_fitted()
     check_range("tile_size", 16 if tile_size is None else tile_size, 16)
     check_range("threshold", threshold or 0, 0, 1)
-    classes = model.classes_[model.damage_columns(required=True)].tolist()
-    for label in (severity := severity or {}):
-        check_choice("Each key of severity", label, classes)
-    tile = (tile_size, tile_size) if tile_size else tuple(model.trained_on_["image_size"])
-    sources, result = list_images(photos), Inspection(pd.DataFrame(), pd.DataFrame(), classes)
-    rows: list[dict[str, object]] = []
-    findings: list[dict[str, object]] = []
-    worst: list[tuple[float, int, Image.Image]] = []
+    check_range("mm_per_pixel", 1 if mm_per_pixel is None else mm_per_pixel, 0.001, 1000)
+    sources, problems = _list_photos(photos), []
+    examiner: Examiner
+    if not isinstance(model, BoxFinder):
+        examiner = TileExaminer(model, threshold, skip, tile_size, unfamiliar)
+    elif tile_size is None and unfamiliar:
+        examiner = BoxExaminer(model, threshold, skip)
+    else:
+        option = "tile_size (--tile-size)" if tile_size else "unfamiliar=False (--no-unfamiliar)"
+        raise InputError(f"{option} is for a classifier, and this is a detector. Leave it out.")
+    gatherer = Gatherer(read_ratings(severity, examiner.classes), pictures)
     named = zip(sources, find_assets(sources, assets), strict=True)
     for number, (source, asset) in enumerate(track(list(named), "Photos")):
+        about = {"photo": str(source) if is_path(source) else number, **asset}
         try:
+            _check_format(source)
             photo, exif = open_image(source), read_exif(source)
-        except WindmlError as error:
+        except (WindmlError, OSError) as error:
             if on_error is None and len(sources) == 1:
                 raise
-            result.problems.append(str(error))
+            problems.append(str(error))
+            gatherer.add(about, None, Examination(doubts=["The file cannot be read."]))
             if on_error:
                 on_error(error)
             else:
                 warn(f"Not inspected: {error}")
-            continue
-        about = {"photo": str(source) if is_path(source) else number, **asset, **exif}
-        layout = lay_tiles(photo, tile, skip)
-        found, aside = search(model, photo, layout.windows, threshold, unfamiliar)
-        for finding in found:
-            rank = finding["probability"] * severity.get(finding["label"], 1)
-            if pictures and (len(worst) < MAX_PICTURES or rank > worst[0][0]):
-                push = heapq.heappush if len(worst) < MAX_PICTURES else heapq.heapreplace
-                push(worst, (rank, -len(findings), photo.crop(finding["tile"])))
-            findings.append({**about, **finding, "rank": rank})
-        if pictures and len(rows) < MAX_PICTURES:
-            result.overviews[len(rows)] = drawing.overview(photo, layout.covered, found, aside)
-        counts = {
-            "tiles": len(layout.windows),
-            "examined": layout.covered.mean(),
-            "findings": len(found),
-            "unfamiliar": len(aside),
-        }
-        rows.append({**about, "width": photo.width, "height": photo.height, **counts})
-    table = pd.DataFrame(findings, columns=[*FINDING, "rank"])
-    table = table.sort_values("rank", ascending=False, kind="stable")
-    for _, negated, crop in worst:
-        row = table.index.get_loc(-negated)
-        result.crops[row] = drawing.crop_and_heat(model, crop, table["label"].iloc[row])
-    result.findings, result.photos = (
-        table[FINDING].reset_index(drop=True),
-        pd.DataFrame(rows, columns=PHOTO),
-    )
+        else:
+            gatherer.add({**about, **exif}, photo, examiner.examine(photo))
+    classifier = None if isinstance(model, BoxFinder) else model
+    result = gatherer.finish(examiner.classes, mm_per_pixel, classifier)
+    result.problems, result.limits = problems, examiner.limits
     return result
+
+
+def _list_photos(photos: Images) -> list[ImageLike]:
+    """List each photo once, with those in a folder whose format is not read."""
+    given = [photos] if is_path(photos) else photos
+    if hasattr(given, "__next__") or isinstance(given, pd.Series):
+        given = list(given)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        sources = list_images(given)
+    for each in given if isinstance(given, list | tuple) else ():
+        if is_path(each) and os.path.isdir(each):
+            sources += unread(list_files(each))
+    if not sources:
+        raise InputError("There are no photos to inspect. Name files or a folder.")
+    if all(is_path(each) and not Path(each).expanduser().exists() for each in sources):
+        raise MissingDataError(f"{sources[0]} does not exist. Check the path.")
+    once = {str(each) if is_path(each) else row: each for row, each in enumerate(sources)}
+    return list(once.values())
+
+
+def _check_format(source: ImageLike) -> None:
+    if is_path(source) and Path(source).suffix.lower() in UNREAD_SUFFIXES:
+        raise InputError(f"{source} is in a format that is not read. Convert it to JPEG or TIFF.")

@@ -1,34 +1,65 @@
-"""The small pictures of an inspection's report."""
+"""The small pictures of an inspection's report. Boxes are drawn over them later."""
 
-from collections.abc import Hashable, Sequence
+import io
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageOps
 
-from windml.arrays import Flags, Integers
-from windml.damage.inspection.search import Finding, TileClassifier
+from windml.arrays import Flags
+from windml.damage.inspection.search import TileClassifier
+from windml.datasets.images.decode import Box
 from windml.vision.explain import overlay
 
-CROP_SIDE, OVERVIEW_SIDE = 176, 540
+CROP_SIDE, OVERVIEW_SIDE, THUMBNAIL_SIDE = 320, 1000, 420
+LEAST_CONTEXT, MARGIN = 96, 1.5  # A crop's side: in pixels, and over that of its box.
 
 
-def crop_and_heat(model: TileClassifier, crop: Image.Image, label: Hashable) -> list[Image.Image]:
-    """Return a tile, and the same with a class's Grad-CAM."""
-    shown = ImageOps.contain(crop, (CROP_SIDE, CROP_SIDE))
-    return [shown, overlay(shown, model.explain([crop], label)[0])]
+@dataclass(frozen=True)
+class Picture:
+    """A window of a photo. It is kept as a JPEG, as a flight has thousands."""
+
+    jpeg: bytes
+    window: Box
+
+    @classmethod
+    def of(cls, image: Image.Image, window: Box) -> Self:
+        """Compress an image that shows a window."""
+        image.save(buffer := io.BytesIO(), "jpeg", quality=80)
+        return cls(buffer.getvalue(), window)
+
+    def image(self) -> Image.Image:
+        """Decode it."""
+        return Image.open(io.BytesIO(self.jpeg))
 
 
-def overview(
-    photo: Image.Image, covered: Flags, findings: Sequence[Finding], unfamiliar: Integers
-) -> Image.Image:
-    """Return the whole photo, veiled in violet where it was skipped, with the findings' boxes."""
-    reduced = photo.reduce(max(max(photo.size) // OVERVIEW_SIDE, 1))
-    small = ImageOps.contain(reduced, (OVERVIEW_SIDE, OVERVIEW_SIDE))
-    veil = Image.fromarray(np.where(covered, 0, 130).astype(np.uint8))
-    small.paste("#3b2a6b", mask=veil.resize(small.size, Image.Resampling.NEAREST))
-    draw, scale = ImageDraw.Draw(small), small.width / photo.width
-    for box in unfamiliar:
-        draw.rectangle((box * scale).tolist(), outline="gold")
-    for finding in findings:
-        draw.rectangle([side * scale for side in finding["box"]], outline="red", width=2)
+def crop(photo: Image.Image, box: Box) -> Picture:
+    """Return a finding with its surroundings."""
+    low, high = np.array(box[:2]), np.array(box[2:])
+    extent = np.minimum(max(MARGIN * (high - low).max(), LEAST_CONTEXT), photo.size).astype(int)
+    left, top = np.clip((low + high - extent) // 2, 0, photo.size - extent).tolist()
+    window = left, top, left + int(extent[0]), top + int(extent[1])
+    return Picture.of(_reduced(photo.crop(window), CROP_SIDE), window)
+
+
+def heat_map(model: TileClassifier, tile: Image.Image, window: Box, label: Hashable) -> Picture:
+    """Return a tile with a class's Grad-CAM."""
+    shown = ImageOps.contain(tile, (CROP_SIDE // 2, CROP_SIDE // 2))
+    return Picture.of(overlay(shown, model.explain([tile], label)[0]), window)
+
+
+def overview(photo: Image.Image, searched: Flags, has_findings: bool) -> Picture:
+    """Return the whole photo, dimmed off the blade that was searched."""
+    small = _reduced(photo, OVERVIEW_SIDE if has_findings else THUMBNAIL_SIDE)
+    if searched.any():
+        veil = Image.fromarray(np.where(searched, 0, 90).astype(np.uint8))
+        small.paste("#1b2440", mask=veil.resize(small.size, Image.Resampling.BILINEAR))
+    return Picture.of(small, (0, 0, *photo.size))
+
+
+def _reduced(image: Image.Image, side: int) -> Image.Image:
+    small = image.reduce(max(max(image.size) // side, 1))
+    small.thumbnail((side, side))
     return small

@@ -1,7 +1,7 @@
-"""Classifying a photo's tiles, and merging the flagged ones into findings."""
+"""The two kinds of model, and how a classifier's flagged tiles become findings."""
 
 from collections.abc import Hashable, Iterator
-from typing import Protocol, TypedDict
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from PIL import Image
@@ -9,10 +9,26 @@ from scipy.sparse.csgraph import connected_components
 
 from windml.arrays import Array, Flags, Floats, Integers
 from windml.core.model_file import State
+from windml.damage.findings import UNFAMILIAR, Finding
 from windml.datasets.images.decode import Box, Images
 from windml.vision.analysis import Analysis
 from windml.vision.labels import Labels
 from windml.vision.novelty import Familiarity
+
+
+@runtime_checkable
+class BoxFinder(Protocol):
+    """What an inspection needs of a `DamageDetector`."""
+
+    classes_: Array
+
+    def check_fitted(self) -> None:
+        """Raise unless it is fitted."""
+
+    def search(
+        self, photo: Image.Image, blade: Flags | None, threshold: float | None
+    ) -> list[Finding]:
+        """Return the findings on a map of the blade, or in the whole photo."""
 
 
 class TileClassifier(Protocol):
@@ -42,33 +58,29 @@ class TileClassifier(Protocol):
     def explain(self, X: Images, label: Hashable | None = None) -> Floats:
         """Return heat maps."""
 
+    def general_detector(self) -> BoxFinder:
+        """Return a model that finds damage of any kind."""
 
-class Finding(TypedDict):
+
+class TileFinding(Finding):
     """Overlapping tiles of one class: their outline, and the likeliest of them."""
 
-    label: Hashable
-    probability: float
-    box: Box
     tile: Box
+    resembles: Hashable  # The class, even if the label is unfamiliar.
 
 
-def search(
-    model: TileClassifier,
-    photo: Image.Image,
-    windows: list[Box],
-    threshold: float | None,
-    unfamiliar: bool,
-) -> tuple[list[Finding], Integers]:
-    """Return the findings, and the flagged tiles that were set aside as unlike any known damage."""
+def search_tiles(
+    model: TileClassifier, photo: Image.Image, windows: list[Box], threshold: float | None
+) -> list[TileFinding]:
+    """Return the findings. One is unfamiliar if none of its tiles is like damage in training."""
     boxes, damage = np.array(windows, int).reshape(-1, 4), model.damage_columns()
-    aside, whole = boxes[:0], windows == [(0, 0, *photo.size)]
+    familiar, whole = np.ones(len(boxes), bool), windows == [(0, 0, *photo.size)]
     for stage in [model] if whole or model.screen_ is None else [model.screen_, model]:
         found, distance = _classify(stage, photo, boxes)
         flagged = _flag(stage, found, damage, threshold)
-        set_aside = flagged.any(1) & (distance > 1) & (not (whole or unfamiliar))
-        kept, aside = flagged.any(1) & ~set_aside, np.r_[aside, boxes[set_aside]]
-        boxes, found, flagged = boxes[kept], found[kept], flagged[kept]
-    return list(_merge(model.classes_.tolist(), boxes, found, flagged)), aside
+        kept, familiar = flagged.any(1), familiar & (distance <= 1)
+        boxes, found, flagged, familiar = boxes[kept], found[kept], flagged[kept], familiar[kept]
+    return list(_merge(model.classes_.tolist(), boxes, found, flagged, familiar))
 
 
 def _classify(model: TileClassifier, photo: Image.Image, boxes: Integers) -> tuple[Floats, Floats]:
@@ -96,17 +108,19 @@ def _flag(model: TileClassifier, found: Floats, damage: Flags, threshold: float 
 
 
 def _merge(
-    classes: list[Hashable], boxes: Integers, found: Floats, flagged: Flags
-) -> Iterator[Finding]:
+    classes: list[Hashable], boxes: Integers, found: Floats, flagged: Flags, familiar: Flags
+) -> Iterator[TileFinding]:
     """Yield a finding for each cluster of overlapping tiles of one class."""
     for column in np.flatnonzero(flagged.any(0)):
         own, scores = boxes[flagged[:, column]], found[flagged[:, column], column]
         overlap = ((own[:, None, :2] < own[:, 2:]) & (own[:, None, 2:] > own[:, :2])).all(-1)
         count, cluster = connected_components(overlap, directed=False)
         for members in (cluster == number for number in range(count)):
+            known = familiar[flagged[:, column]][members].any()
             yield {
-                "label": classes[column],
-                "probability": scores[members].max(),
+                "label": classes[column] if known else UNFAMILIAR,
+                "resembles": classes[column],
+                "probability": float(scores[members].max()),
                 "box": (*own[members, :2].min(0).tolist(), *own[members, 2:].max(0).tolist()),
                 "tile": tuple(own[members][scores[members].argmax()].tolist()),
             }

@@ -141,10 +141,15 @@ def _is_flat(file: Path) -> bool:
     return sum(counts[-8:]) > 0.9 * sum(counts)
 
 
+def unread(files: Sequence[Path]) -> list[Path]:
+    """Return the photos that are there only in a format that is not read."""
+    read = {file.stem for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
+    return [f for f in files if f.suffix.lower() in UNREAD_SUFFIXES and f.stem not in read]
+
+
 def warn_of_unread(files: Sequence[Path]) -> None:
     """Warn of the photos that are there only in a format that is not read."""
-    read = {file.stem for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
-    if rest := [f for f in files if f.suffix.lower() in UNREAD_SUFFIXES and f.stem not in read]:
+    if rest := unread(files):
         warn(f"Left out {counted(len(rest), 'photo')}, such as {rest[0]}. Convert to JPEG or TIFF.")
 
 

@@ -1,0 +1,1 @@
+"""The report for a customer, in which the findings can be reviewed."""
