@@ -87,7 +87,7 @@ def test_no_file_of_a_flight_is_passed_over(tmp_path, write):
 def test_numbers_sizes_and_severities(tmp_path, write):
     photo(crack=CRACK).save(tmp_path / "WTG10BladeA1.png")
     photo(oil=OIL, unfamiliar=BURN).save(tmp_path / "WTG9BladeC1.png")
-    table = write("Klasse;Schweregrad\nCrack;4,5\noil;1\nhole;2\n")
+    table = write("Klasse;Schweregrad\nCrack;4,5\noil;\uff11\nhole;2\n")
     findings = inspect(tmp_path, severity=table, mm_per_pixel=0.5).findings.fillna({"severity": ""})
     shown = findings[["label", "number", "severity", "width_px", "height_mm", "turbine", "blade"]]
     assert shown.to_numpy().tolist() == [
@@ -98,8 +98,9 @@ def test_numbers_sizes_and_severities(tmp_path, write):
     words = pd.DataFrame({"class": ["crack"], "severity": ["Critical"]})
     with pytest.warns(DataWarning, match=r"lacks \['oil'\]"):
         assert inspect(tmp_path, severity=words).findings.severity[0] == "Critical"
-    with pytest.raises(InputError, match="twice"):
-        inspect(tmp_path, severity=write("class,severity\noil,1\nOil,2\n"))
+    for rows, message in {"oil,1\nOil,2": "twice", "oil,inf": "0 or more"}.items():
+        with pytest.raises(InputError, match=message):
+            inspect(tmp_path, severity=write(f"class,severity\n{rows}\n"))
 
 
 def test_each_crop_shows_its_own_finding():

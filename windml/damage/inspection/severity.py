@@ -1,5 +1,7 @@
 """How serious each class is, by the user's own table."""
 
+import math
+import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -56,7 +58,7 @@ def read_ratings(
     ratings: dict[str, Rating] = {}
     table = read_table(severity, COLUMNS).reindex(columns=[column.name for column in COLUMNS])
     for label, level, action in table.itertuples(index=False):
-        rating = _rating(level, action if pd.notna(action) else None)
+        rating = _rating(label, level, action if pd.notna(action) else None)
         if (first := ratings.setdefault(key_of(label), rating)) != rating:
             raise InputError(
                 f"The table of severities rates {label!r} twice, as {first.severity} and as "
@@ -67,8 +69,10 @@ def read_ratings(
     return ratings
 
 
-def _rating(level: str, action: str | None) -> Rating:
-    number = pd.to_numeric(level.replace(",", "."), errors="coerce")
+def _rating(label: str, level: str, action: str | None) -> Rating:
+    number = pd.to_numeric(unicodedata.normalize("NFKC", level).replace(",", "."), errors="coerce")
     if pd.isna(number):
         return Rating(level, WEIGHTS.get(simplify(level), 1.0), action)
+    if not 0 <= number < math.inf:
+        raise InputError(f"The table of severities rates {label!r} as {level}. Give 0 or more.")
     return Rating(f"{number:g}", float(number), action)
