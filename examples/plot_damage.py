@@ -24,7 +24,7 @@ boxes = datasets.read_boxes(folder)
 photos = boxes.drop_duplicates("group").path[:4]
 
 # %%
-# The blade is found first, and the rest is dimmed. Each photo ends as "has findings", "clear" or
+# The blade is found first, and outlined. Each photo ends as "has findings", "clear" or
 # "not examined". ``DamageDetector().fit(boxes)`` would learn the set's own classes, in minutes.
 
 inspection = damage.inspect_flight(damage.DamageDetector.pretrained(), photos)

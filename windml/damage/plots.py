@@ -38,11 +38,13 @@ def plot_findings(inspection: Inspection, n_photos: int = 4) -> Figure:
         for each in inspection.findings[
             inspection.findings["photo"] == photo["photo"]
         ].itertuples():
-            corner, plate = each.box[:2], {"color": RED, "pad": 1}
-            axes.add_patch(Rectangle(corner, each.width_px, each.height_px, fill=False, color=RED))
+            (left, top), plate = each.box[:2], {"color": RED, "pad": 1}
+            axes.add_patch(
+                Rectangle((left, top), each.width_px, each.height_px, fill=False, color=RED)
+            )
             text = f"{each.label} {each.probability:.0%}"
             axes.text(
-                *corner, text, color="white", size=7, va="bottom", bbox=plate, in_layout=False
+                left, top, text, color="white", size=7, va="bottom", bbox=plate, in_layout=False
             )
     return figure
 

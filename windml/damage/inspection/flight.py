@@ -2,10 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
-
-import pandas as pd
 
 from windml.damage.inspection.assets import find_assets
 from windml.damage.inspection.examiners import BoxExaminer, Examination, Examiner, TileExaminer
@@ -137,7 +135,7 @@ def inspect_flight(
 def _list_photos(photos: Images) -> list[ImageLike]:
     """List each photo once, with those in a folder whose format is not read."""
     given = [photos] if is_path(photos) else photos
-    if hasattr(given, "__next__") or isinstance(given, pd.Series):
+    if isinstance(given, Iterator):
         given = list(given)
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         sources = list_images(given)

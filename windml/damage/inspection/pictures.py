@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from PIL import Image, ImageOps
+from scipy import ndimage
 
 from windml.arrays import Flags
 from windml.damage.inspection.search import TileClassifier
@@ -51,11 +52,12 @@ def heat_map(model: TileClassifier, tile: Image.Image, window: Box, label: Hasha
 
 
 def overview(photo: Image.Image, searched: Flags, has_findings: bool) -> Picture:
-    """Return the whole photo, dimmed off the blade that was searched."""
+    """Return the whole photo, with the blade outlined, as shading would look like a stain."""
     small = _reduced(photo, OVERVIEW_SIDE if has_findings else THUMBNAIL_SIDE)
-    if searched.any():
-        veil = Image.fromarray(np.where(searched, 0, 90).astype(np.uint8))
-        small.paste("#1b2440", mask=veil.resize(small.size, Image.Resampling.BILINEAR))
+    shares = Image.fromarray(searched.astype(np.uint8) * 255)
+    inside = np.asarray(shares.resize(small.size, Image.Resampling.BILINEAR)) > 127
+    edge = ndimage.binary_dilation(inside, iterations=2) & ~inside
+    small.paste("#22d3ee", mask=Image.fromarray(edge.astype(np.uint8) * 170))
     return Picture.of(small, (0, 0, *photo.size))
 
 

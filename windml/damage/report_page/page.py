@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 import windml
@@ -24,6 +25,7 @@ from windml.files import PathLike, atomic_path
 from windml.reporting.page import data_uri
 
 Record = Mapping[str, object]
+NEAR = 0.04  # The share of an overview's width that a box's number covers.
 
 
 @dataclass
@@ -82,7 +84,7 @@ def write_report(inspection: Inspection, path: PathLike) -> None:
             "name": names[row],
             "link": quote(entry.get("relative_path", ""), errors="replace"),
             "overview": inspection.overviews.get(row),
-            "found": own,
+            "found": _with_crowding(own, photo["width"]),
         }
         blade.photos[photo["status"]].append({**photo, **shown})
         for each in own:
@@ -127,6 +129,15 @@ def _render(
     )
     with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _with_crowding(findings: list[Record], width: int) -> list[Record]:
+    """Count the earlier boxes that start at about the same place, whose numbers would be hidden."""
+    corners = np.array([each["box"] for each in findings]).reshape(-1, 4)[:, :2]
+    return [
+        {**each, "crowding": int((np.abs(corners[:n] - corners[n]) < NEAR * width).all(1).sum())}
+        for n, each in enumerate(findings)
+    ]
 
 
 def _with_none(table: pd.DataFrame) -> pd.DataFrame:
