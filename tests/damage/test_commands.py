@@ -7,7 +7,7 @@ from PIL import Image
 import windml
 from tests.damage.fakes import BURN, CRACK, OIL, ColourDetector, photo
 from windml import damage
-from windml.errors import DataWarning
+from windml.errors import DataWarning, InputError
 
 pytestmark = pytest.mark.usefixtures("green_screen")
 SMALL = "--network", "resnet18.tv_in1k", "--image-size", 32
@@ -118,11 +118,12 @@ def test_class_folders_make_a_classifier(run, tmp_path, write):
     assert (labels.status, labels.out.count(",crack,"), "broken.jpg" in labels.err) == (1, 15, True)
 
 
-def test_boxes_make_a_detector_unless_a_classifier_is_asked_for(run, boxes, tmp_path):
-    model = tmp_path / "m.windml"
-    for options, kind in (
-        (("--epochs", 1), damage.DamageDetector),
-        (SMALL, damage.DamageClassifier),
-    ):
-        assert run("damage", "train", boxes, "-o", model, *options).status == 0
-        assert isinstance(windml.load(model), kind)
+def test_boxes_make_a_detector_unless_a_classifier_is_asked_for(run, boxes, tmp_path, monkeypatch):
+    def stop(model, boxes, checkpoint):
+        raise InputError(f"{len(boxes)} boxes for a recall of {model.recall}")
+
+    monkeypatch.setattr(damage.DamageDetector, "fit", stop)
+    train = "damage", "train", boxes, "-o", (model := tmp_path / "m.windml")
+    assert "16 boxes for a recall of 0.9" in run(*train, boxes, "--recall", 0.9).err
+    assert run(*train, *SMALL).status == 0
+    assert windml.load(model).classes_.tolist() == ["Crack", "background"]

@@ -94,7 +94,7 @@ def test_commands_spare_their_inputs_and_name_training_data(run, labelled, tmp_p
     model = tmp_path / "m"
     assert run("damage", "train", labelled, *OPTIONS, "-o", model).status == 0
     (labelled / "mine.csv").write_text("file,label")
-    assert run("damage", "inspect", labelled, "--model", model, "-o", labelled / "out").status == 0
+    assert run("damage", "inspect", labelled, "--model", model, "-o", labelled / "out").status == 3
     assert set(windml.datasets.read_images(labelled).label) == set(LABELS)
     for arguments, message in {
         ("predict", labelled, "--model", model, "-o", labelled / "mine.csv"): "one of the inputs",

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
-from windml import vision
 from windml.arrays import Flags
 from windml.damage.findings import UNFAMILIAR, Finding
 from windml.damage.inspection import quality
+from windml.damage.inspection.blades import find_blade
 from windml.damage.inspection.search import BoxFinder, TileClassifier, TileFinding, search_tiles
 from windml.damage.inspection.tiles import is_one_tile, lay_tiles
 from windml.datasets.images.decode import Box
@@ -19,7 +19,6 @@ from windml.errors import MissingDataError, warn
 HAS_FINDINGS, CLEAR, NOT_EXAMINED = "has findings", "clear", "not examined"
 NO_BLADE = "No blade was found, so the whole photo was searched."
 KNOWN_ONLY = "Only the model's own classes were looked for, and no other damage."
-MIN_BLADE = 0.002  # Share of a photo.
 DETECTOR_SIDE = 224  # Pixels along a photo's longer side, under which a detector sees too little.
 COVERED = 0.5  # The share of a box that lies in other findings, if it is the same damage.
 
@@ -50,18 +49,16 @@ class Examiner(ABC):
 
     def __init__(self, threshold: float | None, skip: bool) -> None:
         self.limits: list[str] = []
-        self._threshold = threshold
-        self._segmenter = vision.BladeSegmenter.pretrained() if skip else None
+        self._threshold, self._skip = threshold, skip
 
     def examine(self, photo: Image.Image) -> Examination:
         """Return the findings, and whatever speaks against calling the photo clear."""
         grey, result, blade = quality.survey(photo), Examination(), None
         if reason := quality.why_empty(grey):
             return Examination(doubts=[reason])
-        if self._segmenter is not None and not self._is_close_up(photo):
-            mask = self._segmenter.predict_proba([photo])[0] >= 0.5
-            result.blade_found = bool(mask.mean() >= MIN_BLADE)
-            blade = mask if result.blade_found else None
+        if self._skip and not self._is_close_up(photo):
+            blade = find_blade(photo)
+            result.blade_found = blade is not None
         if reason := quality.why_doubtful(grey, blade):
             result.doubts.append(reason)
         if result.blade_found is False:
