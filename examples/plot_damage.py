@@ -16,12 +16,12 @@ import matplotlib.pyplot as plt
 from windml import damage, datasets
 
 scratch = tempfile.TemporaryDirectory()
-folder = datasets.data_home() / "damage/fans"
+folder = datasets.data_home() / "damage/fans/valid"
 print("The data is", "real." if folder.exists() else "simulated.")
 if not folder.exists():
     damage.simulate_boxes(8, folder=(folder := scratch.name))
 boxes = datasets.read_boxes(folder)
-photos = boxes.drop_duplicates("group").path[:4]
+photos = boxes[boxes.label != "Dirt"].drop_duplicates("group").path[:4]
 
 # %%
 # The blade is found first, and outlined. Each photo ends as "has findings", "clear" or
@@ -34,8 +34,9 @@ plt.show()
 
 # %%
 # The pretrained detector has one class, so it is scored as if the set had only that.
+# Dirt is left out, as its boxes enclose whole blades.
 
-labelled = boxes[boxes.path.isin(photos)].assign(label="damage")
+labelled = boxes[boxes.path.isin(photos) & (boxes.label != "Dirt")].assign(label="damage")
 print(damage.score_findings(inspection.findings, labelled).by_size)
 
 # %%

@@ -57,6 +57,9 @@ def _faults(files: Path, common: dict[str, Setting]) -> Result:
 
 def _damage(files: Path, common: dict[str, Setting]) -> Result:
     known, new = (datasets.read_images(files / name) for name in ("labelled", "closeups"))
+    # Patches from whole photos teach it that a blade's edge is no damage.
+    cut = datasets.read_images(files / "boxes", patch_size=PATCH, backgrounds=20)
+    known = pd.concat([known, cut.assign(label=cut["label"].replace("background", "normal"))])
     model = damage.DamageClassifier("lacb_ecbam", image_size=PATCH, **common)
     model.set_params(epochs=25, batch_size=16, learning_rate=0.003)
     result = vision.evaluate(model.fit(known.path, known.label, known.group), new.path, new.label)

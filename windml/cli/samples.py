@@ -38,7 +38,7 @@ def write_samples(folder: Path) -> None:
 def _write_inspection(folder: Path) -> None:
     damage.simulate_surfaces(150, size=PATCH, folder=folder / "labelled")
     damage.simulate_surfaces(45, size=PATCH, folder=folder / "closeups", random_state=1)
-    damage.simulate_boxes(4, folder=folder / "boxes", patch_size=PATCH)
+    damage.simulate_boxes(4, folder=folder / "boxes", patch_size=PATCH, random_state=2)
     photos, defects = damage.simulate_flight(2, patch_size=PATCH)
     names = ["flight/WTG01/Blade A/1.png", "flight/WTG01/Blade B/2.png"]
     _write_images(photos, folder, names)

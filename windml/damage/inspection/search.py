@@ -1,6 +1,7 @@
 """The two kinds of model, and how a classifier's flagged tiles become findings."""
 
 from collections.abc import Hashable, Iterator
+from itertools import product
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -72,7 +73,7 @@ class TileFinding(Finding):
 def search_tiles(
     model: TileClassifier, photo: Image.Image, windows: list[Box], threshold: float | None
 ) -> list[TileFinding]:
-    """Return the findings. One is unfamiliar if none of its tiles is like damage in training."""
+    """Return the findings. Tiles that are like no damage in training give unfamiliar ones."""
     boxes, damage = np.array(windows, int).reshape(-1, 4), model.damage_columns()
     familiar, whole = np.ones(len(boxes), bool), windows == [(0, 0, *photo.size)]
     for stage in [model] if whole or model.screen_ is None else [model.screen_, model]:
@@ -110,13 +111,15 @@ def _flag(model: TileClassifier, found: Floats, damage: Flags, threshold: float 
 def _merge(
     classes: list[Hashable], boxes: Integers, found: Floats, flagged: Flags, familiar: Flags
 ) -> Iterator[TileFinding]:
-    """Yield a finding for each cluster of overlapping tiles of one class."""
-    for column in np.flatnonzero(flagged.any(0)):
-        own, scores = boxes[flagged[:, column]], found[flagged[:, column], column]
-        overlap = ((own[:, None, :2] < own[:, 2:]) & (own[:, None, 2:] > own[:, :2])).all(-1)
-        count, cluster = connected_components(overlap, directed=False)
+    """Yield a finding for each cluster of overlapping tiles of one class, and one familiarity."""
+    overlap = ((boxes[:, None, :2] < boxes[:, 2:]) & (boxes[:, None, 2:] > boxes[:, :2])).all(-1)
+    for column, known in product(np.flatnonzero(flagged.any(0)), (True, False)):
+        # A tile that overlaps a familiar one sees the same damage, only off its centre.
+        near_familiar = overlap[:, flagged[:, column] & familiar].any(1)
+        chosen = flagged[:, column] & (near_familiar == known)
+        own, scores = boxes[chosen], found[chosen, column]
+        count, cluster = connected_components(overlap[np.ix_(chosen, chosen)], directed=False)
         for members in (cluster == number for number in range(count)):
-            known = familiar[flagged[:, column]][members].any()
             yield {
                 "label": classes[column] if known else UNFAMILIAR,
                 "resembles": classes[column],

@@ -40,8 +40,9 @@ def lay_tiles(photo: Image.Image, tile: tuple[int, int], blade: Flags | None) ->
     detail = _detail(photo, step)
     wanted = paint = np.ones(detail.shape, bool)
     if blade is not None:
+        rows, columns = np.shape(detail)
         shares = Image.fromarray(blade.astype(np.float32)).resize(
-            detail.shape[::-1], Image.Resampling.BOX
+            (columns, rows), Image.Resampling.BOX
         )
         # Damage may be missing from the map, but it has blade around it.
         paint = ndimage.binary_fill_holes(np.asarray(shares) > 0)

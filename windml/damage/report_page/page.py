@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import takewhile
@@ -131,7 +131,7 @@ def _render(
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _with_crowding(findings: list[Record], width: int) -> list[Record]:
+def _with_crowding(findings: Sequence[Record], width: int) -> list[Record]:
     """Count the earlier boxes that start at about the same place, whose numbers would be hidden."""
     corners = np.array([each["box"] for each in findings]).reshape(-1, 4)[:, :2]
     return [

@@ -9,11 +9,10 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import TypedDict
 
-import numpy as np
 import pandas as pd
 
-from windml.datasets.labels.annotations import Annotation, ImageLabels, collect_problems, read_text
-from windml.datasets.labels.boxes import BoxReader
+from windml.datasets.images.decode import image_size
+from windml.datasets.labels.annotations import collect_problems, read_text
 from windml.datasets.labels.findings import COCO, digest
 from windml.errors import InputError, MissingDataError
 from windml.files import PathLike
@@ -57,7 +56,7 @@ def read_review(file: Path, flight: PathLike | None, problems: list[str]) -> pd.
     rows: list[tuple[object, ...]] = []
     for photo in judged:
         with collect_problems(file, problems):
-            rows += list(_rows(file, finder.find(photo), photo, problems))
+            rows += list(_rows(file, finder.find(photo), photo))
     return pd.DataFrame(rows, columns=["path", "label", "box", "role", "group"])
 
 
@@ -66,17 +65,18 @@ def _is_judged(photo: ReviewedPhoto) -> bool:
     return photo["verdict"] == "complete" or (decided and photo["verdict"] != "missed")
 
 
-def _rows(
-    file: Path, path: Path, photo: ReviewedPhoto, problems: list[str]
-) -> Iterator[tuple[object, ...]]:
-    findings, reader = photo["findings"], BoxReader([], problems)
-    drawn = [Annotation(each["label"], np.array(each["box"], float)) for each in findings]
-    reader.add(path, ImageLabels(file, path, drawn))
-    if not findings:
+def _rows(file: Path, path: Path, photo: ReviewedPhoto) -> Iterator[tuple[object, ...]]:
+    width, height = image_size(path)
+    if not photo["findings"]:
         yield str(path), None, None, "clear", photo["turbine"]
-    if path in reader.boxes:
-        for (label, box, _), finding in zip(reader.boxes[path], findings, strict=True):
-            yield str(path), label, box, ROLES[finding["decision"]], photo["turbine"]
+    for finding in photo["findings"]:
+        left, top, right, bottom = map(round, finding["box"])
+        box = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
+        if not (box[0] < box[2] and box[1] < box[3]):
+            raise InputError(
+                f"{file} has a box outside {path.name}. Save it from the report again."
+            )
+        yield str(path), finding["label"], box, ROLES[finding["decision"]], photo["turbine"]
 
 
 class _PhotoFinder:
