@@ -112,7 +112,8 @@ def _merge(
     classes: list[Hashable], boxes: Integers, found: Floats, flagged: Flags, familiar: Flags
 ) -> Iterator[TileFinding]:
     """Yield a finding for each cluster of overlapping tiles of one class, and one familiarity."""
-    overlap = ((boxes[:, None, :2] < boxes[:, 2:]) & (boxes[:, None, 2:] > boxes[:, :2])).all(-1)
+    along_axes = (boxes[:, None, :2] < boxes[:, 2:]) & (boxes[:, None, 2:] > boxes[:, :2])
+    overlap = along_axes[..., 0] & along_axes[..., 1]
     for column, known in product(np.flatnonzero(flagged.any(0)), (True, False)):
         # A tile that overlaps a familiar one sees the same damage, only off its centre.
         near_familiar = overlap[:, flagged[:, column] & familiar].any(1)

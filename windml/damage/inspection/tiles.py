@@ -52,7 +52,7 @@ def lay_tiles(photo: Image.Image, tile: tuple[int, int], blade: Flags | None) ->
     cell, windows, covered = 4 * step, [], np.zeros_like(paint)
     for index in np.flatnonzero(wanted)[np.argsort(-urgency[wanted], kind="stable")].tolist():
         if wanted.flat[index]:
-            row, column = divmod(index, wanted.shape[1])
+            row, column = divmod(index, detail.shape[1])
             centre = (np.array([column, row]) + 0.5) * cell
             corner = np.clip(centre - size / 2, 0, photo.size - size).astype(int)
             windows.append((*corner.tolist(), *(corner + size).tolist()))
