@@ -47,3 +47,5 @@ oldest:
 
 pretrained: install
 	$(BIN)/python -m benchmarks.clutter_folds
+	$(BIN)/python -m pip install --quiet --editable ".[rebuild]"
+	$(BIN)/python -m benchmarks.blades.rebuild

@@ -17,6 +17,7 @@ BENCHMARKS = {
         f"damage-{name}": ("damage", name)
         for name in ("quality", "small", "scratch", "paper", "inspect")
     },
+    "blade-masks": ("blades.scores", "quality"),
     **{f"tower-{name}": ("tower_radar", name) for name in ("quality", "uwb")},
     **{f"icing-{name}": ("icing", name) for name in ("quality", "paper", "masks", "speed")},
     **{

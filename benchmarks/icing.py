@@ -25,7 +25,7 @@ FULL = SimpleNamespace(
     detector={},
     style={"steps": 40, "size": 96},
     comparison={"networks": ["mobilenetv2_100.ra_in1k"]},
-    segmenter={},
+    segmenter={"network": "vit_small_patch14_dinov2.lvd142m"},
     blades=50,
     side=512,
     images=200,
@@ -130,7 +130,7 @@ def paper(seeds, tiny=False):
 
 
 def masks(seeds, tiny=False):
-    """Train the segmenter on each site's training frames, and score its other frames."""
+    """Train a decoder on DINOv2 with each site's training frames, and score its other frames."""
     size, rows = TINY if tiny else FULL, []
     for name in size.sites:
         frames = test_set.frames(size.every).query("site == @name", local_dict={"name": name})

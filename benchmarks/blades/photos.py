@@ -13,7 +13,8 @@ from benchmarks import damage_sets
 from windml.datasets import Patch, data_home, open_image, read_masks
 
 CACHE = data_home() / "blade_masks"
-SITES = ("envA", "envB", "fans", "iliad")
+PARKS, CLOSE_UPS = ("envA", "envB"), ("fans", "iliad")
+SITES = PARKS + CLOSE_UPS
 
 
 def masked_photos(sites=SITES):
@@ -24,8 +25,8 @@ def masked_photos(sites=SITES):
     """
     pairs = []
     for site in sites:
-        folder = data_home() / "icing/blades" if site.startswith("env") else CACHE / site
-        if not site.startswith("env") and not (folder / "index.csv").exists():
+        folder = data_home() / "icing/blades" if site in PARKS else CACHE / site
+        if site in CLOSE_UPS and not (folder / "index.csv").exists():
             _label(site, folder)
         index = pd.read_csv(folder / "index.csv")
         index = index[index.site == site]

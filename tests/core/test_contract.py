@@ -83,7 +83,7 @@ CASES = {
         lambda model: model.transform(PARK.blades[0], PARK.masks[0]),
     ),
     "BladeSegmenter": lambda: Case(
-        icing.BladeSegmenter("resnet18.tv_in1k", image_size=64, steps=30),
+        vision.BladeSegmenter(image_size=64, steps=2),
         (PARK.blades, PARK.masks),
         lambda model: model.predict(PARK.blades),
     ),

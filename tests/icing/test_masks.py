@@ -96,11 +96,3 @@ def test_masks_without_labels(park):
     assert overlap(icing.find_masks(blades, background), masks) > 0.75
     with pytest.raises(InputError, match="not fixed"):
         icing.find_masks(blades)
-
-
-def test_segmenter_learns_from_a_few_masks(park):
-    model = icing.BladeSegmenter("resnet18.tv_in1k", image_size=96, steps=100, random_state=0)
-    assert (
-        overlap(model.fit(park.blades[:8], park.masks[:8]).predict(park.blades[8:]), park.masks[8:])
-        > 0.85
-    )

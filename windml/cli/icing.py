@@ -151,7 +151,7 @@ def segmenter(
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Train a blade segmenter, whose .windml file then serves as --masks."""
+    """Tune the blade segmenter on your masks. Its .windml file then serves as --masks."""
     model, batch = icing.BladeSegmenter(random_state=seed, device=device), console.Batch()
     images.show_training(model.fit(_readable(frames, batch), masks), output, as_json)
     batch.finish()

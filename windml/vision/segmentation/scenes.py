@@ -1,12 +1,11 @@
 """Endless training scenes from a few masked photos: cut, turned, pasted, damaged and weathered."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageChops
+from PIL import Image
 
 from windml.arrays import Flags, Floats
 from windml.datasets.images.decode import ImageLike, open_image
@@ -33,14 +32,9 @@ def reduced(photo: ImageLike, mask: Flags, side: int) -> Scene:
 
 @dataclass
 class Scenes:
-    """Draws scenes for a network that sees whole photos at ``side`` pixels.
+    """Draws scenes: views of one photo, or in half the cases pasted together or drawn."""
 
-    ``invented`` is the share that are pasted together or drawn, and not views of one photo.
-    """
-
-    photos: Sequence[Scene]
-    side: int
-    invented: float
+    photos: list[Scene]
 
     def __post_init__(self) -> None:
         coarse = (scene.mask.resize((GRID, GRID), Image.Resampling.BOX) for scene in self.photos)
@@ -50,48 +44,56 @@ class Scenes:
 
     def draw(self, side: int, rng: Generator) -> Scene:
         """Return a square scene."""
-        if rng.random() < self.invented:
+        if rng.random() < 0.5:
             photo, mask = self._invent(side, rng)
         else:
             photo, mask = self._view(side, rng)
         if rng.random() < 0.12:
             photo = surfaces.paint(photo, mask, rng)
-        if rng.random() < (0.9 if np.mean(mask) > 200 else 0.25):
+        if rng.random() < (0.9 if np.asarray(mask).mean() > 200 else 0.25):
             photo = surfaces.damage(photo, mask, rng)
-        return Scene(weather.expose(photo, rng), mask)
+        scene = Scene(weather.expose(photo, rng), mask)
+        if rng.random() < 0.04:  # The black margins of a turned or letterboxed photo.
+            angle = rng.choice([0, rng.uniform(-45, 45)])
+            right, down = rng.uniform(-0.25, 0.25, 2) * side
+            return Scene(*(image.rotate(angle, translate=(right, down)) for image in scene))
+        return scene
 
     def _invent(self, side: int, rng: Generator) -> Scene:
-        photo, mask = self._background(side, rng)
-        kind = rng.choice(["empty", "pasted", "turbine", "close-up"], p=[0.12, 0.22, 0.51, 0.15])
+        photo = self._background(side, rng)
+        kind = rng.choice(["empty", "pasted", "turbine", "close-up"], p=[0.2, 0.19, 0.44, 0.17])
+        if kind == "empty":
+            return Scene(photo, Image.new("L", photo.size))
         if kind == "pasted":
-            blade, outline = self._view(side, rng, upright=0.1)
-            return Scene(Image.composite(blade, photo, outline), ImageChops.lighter(mask, outline))
-        if kind != "empty":
-            draw = turbines.draw_turbines if kind == "turbine" else turbines.draw_close_up
-            layer, blades = draw(side, rng)
-            photo.paste(layer, mask=layer)
-            mask.paste(0, mask=layer)
-            mask = ImageChops.lighter(mask, blades)
-        return Scene(photo, mask)
+            blade, mask = self._view(side, rng, upright=0.1)
+            return Scene(Image.composite(blade, photo, mask), mask)
+        draw = turbines.draw_turbines if kind == "turbine" else turbines.draw_close_up
+        layer, mask = draw(side, rng)
+        return Scene(Image.composite(layer.convert("RGB"), photo, layer), mask)
 
-    def _background(self, side: int, rng: Generator) -> Scene:
-        """Return a view with no blade, or else a sky."""
-        for _ in range(8 if rng.random() < 0.75 else 0):
+    def _background(self, side: int, rng: Generator) -> Image.Image:
+        if rng.random() < 0.18:
+            return weather.sky(side, rng)
+        ground = self._landscape(side, rng)
+        ground = weather.snow_over(ground, rng) if rng.random() < 0.15 else ground
+        return weather.under_sky(ground, rng) if rng.random() < 0.35 else ground
+
+    def _landscape(self, side: int, rng: Generator) -> Image.Image:
+        """Return a view with no blade, or else a drawn field."""
+        for _ in range(8 if rng.random() < 0.8 else 0):
             source = self.photos[rng.integers(len(self.photos))]
-            window = _window(rng.uniform(0.2, 0.55), rng.random(2), 0.8, rng)
+            window = _window(rng.uniform(0.2, 0.6), rng.random(2), 0.8, rng)
             if not _cut(source.mask, window, GRID).getbbox():
-                photo = _cut(source.photo, window, side)
-                photo = weather.snow_over(photo, rng) if rng.random() < 0.15 else photo
-                return Scene(photo, Image.new("L", photo.size))
-        return Scene(weather.sky(side, rng), Image.new("L", (side, side)))
+                return _cut(source.photo, window, side)
+        return weather.field(side, rng)
 
     def _view(self, side: int, rng: Generator, upright: float = 0.55) -> Scene:
         row = rng.integers(len(self.photos))
         source, blade = self.photos[row], self._blades[row]
         centre = rng.random(2)
-        extent = side / self.side * np.exp(rng.uniform(np.log(0.4), np.log(2.2)))
+        extent = np.exp(rng.uniform(np.log(0.35), np.log(1.3)))
         if len(blade) and rng.random() < 0.8:
-            extent *= rng.uniform(0.15, 0.5) if rng.random() < 0.12 else 1
+            extent *= rng.uniform(0.25, 0.6) if rng.random() < 0.1 else 1
             centre = rng.choice(blade) + extent * rng.uniform(-0.35, 0.35, 2)
         window = _window(extent, centre, upright, rng)
         return Scene(_cut(source.photo, window, side), _cut(source.mask, window, side))

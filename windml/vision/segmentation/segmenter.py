@@ -1,10 +1,10 @@
 """The blade segmenter, which ships trained and can be tuned on a few masks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import cache
 from importlib import resources
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -22,6 +22,7 @@ from windml.vision.segmentation.tuned import TunedNetwork
 if TYPE_CHECKING:
     from windml.vision.segmentation.frozen import FrozenEncoder
 
+Method: TypeAlias = "TunedNetwork | FrozenEncoder"
 SHIPPED, FROM_IMAGENET = "blades", "blades.imagenet"
 
 
@@ -36,10 +37,10 @@ class BladeSegmenter(Model):
         What `fit` starts from. ``"blades"`` is the shipped network. ``"blades.imagenet"`` is
         that network before it saw a blade, which needs hundreds of masks and thousands of steps.
         Any timm name gives a small decoder on that network, which stays as it is.
-    image_size : int
-        The side of the square into which a photo is squeezed.
+    image_size : int, optional
+        The side of the square into which a photo is squeezed: 320, or 448 for a timm name.
     steps : int
-        Training steps, each of a few views of the photos.
+        Training steps, each of a few scenes that are made from the photos.
     device : {"auto", "cpu", "cuda"}
         Where to compute.
     random_state : int, optional
@@ -51,18 +52,18 @@ class BladeSegmenter(Model):
     >>> park = windml.icing.simulate_park(n_blades=4)
     >>> model = BladeSegmenter.pretrained()
     >>> model.predict(park.blades)[0].shape, model.predict_proba(park.blades)[0].shape
-    ((96, 128), (224, 224))
+    ((96, 128), (320, 320))
     >>> tuned = BladeSegmenter(image_size=64, steps=2).fit(park.blades, park.masks)
     """
 
     _libraries = ("numpy", "torch", "timm")
-    method_: "TunedNetwork | FrozenEncoder"
+    method_: Method
 
     def __init__(
         self,
         network: str = SHIPPED,
         *,
-        image_size: int = 448,
+        image_size: int | None = None,
         steps: int = 600,
         device: str = "auto",
         random_state: int | None = None,
@@ -88,23 +89,15 @@ class BladeSegmenter(Model):
         Each fit starts afresh from ``network``. It takes up to 1,000 photos, or 100 for a timm
         name.
         """
-        check_range("steps", self.steps, 1)
-        check_range("image_size", self.image_size, 32, 2048)
-        frames, seed = list_images(X), self._draw_seed()
-        marked = read_masks(masks, frames, allow_empty=True)
-        if not any(mask.any() for mask in marked):
-            read_masks(masks, frames)
-        method = self._untrained(seed)
-        chosen = np.random.default_rng(seed).permutation(len(frames))[: method.max_frames]
-        method.learn(
-            [frames[row] for row in chosen],
-            [marked[row] for row in chosen],
-            self.image_size,
-            self.steps,
-            self._start_run(seed, None, ()),
-        )
-        self.method_, self.scores_ = method, {}
-        self.trained_on_ = {"frames": len(chosen)}
+        return self._learn(X, masks, self._untrained)
+
+    def partial_fit(self, X: Images, masks: Images) -> Self:
+        """Learn as `fit` does, but go on from what this model has learned."""
+        if not hasattr(self, "method_"):
+            return self.fit(X, masks)
+        before = self.trained_on_["frames"]
+        self._learn(X, masks, lambda seed: self._unpacked(*self.method_.pack()))
+        self.trained_on_ = {"frames": before + self.trained_on_["frames"]}
         return self
 
     def predict(self, X: Images) -> list[Flags]:
@@ -116,35 +109,56 @@ class BladeSegmenter(Model):
     def predict_proba(self, X: Images) -> list[Floats]:
         """Return each photo's probabilities of blade, as a small float32 map.
 
-        A map is square, has half of ``image_size`` a side, and covers the whole upright photo.
+        A map covers the whole upright photo. It is a square of ``image_size``, or of half that
+        for a timm name.
         """
         return [expit(logits) for logits in self._logits(list_images(X))]
 
+    def _learn(self, X: Images, masks: Images, start: Callable[[int], Method]) -> Self:
+        check_range("steps", self.steps, 1)
+        frames, size, seed = list_images(X), self._size(), self._draw_seed()
+        marked = read_masks(masks, frames, allow_empty=True)
+        if not any(mask.any() for mask in marked):
+            read_masks(masks, frames)
+        method = start(seed)
+        chosen = np.random.default_rng(seed).permutation(len(frames))[: method.max_frames]
+        frames, marked = [frames[row] for row in chosen], [marked[row] for row in chosen]
+        method.learn(frames, marked, size, self.steps, self._start_run(seed, None, ()))
+        self.method_, self.scores_ = method, {}
+        self.trained_on_ = {"frames": len(chosen)}
+        return self
+
+    def _size(self) -> int:
+        if self.image_size is None:
+            return 320 if self.network in (SHIPPED, FROM_IMAGENET) else 448
+        check_range("image_size", self.image_size, 32, 2048)
+        return self.image_size
+
     def _logits(self, frames: Sequence[ImageLike]) -> Iterator[Floats]:
         self.check_fitted()
-        check_range("image_size", self.image_size, 32, 2048)
-        return self.method_.logits(frames, self.image_size, self.device)
+        return self.method_.logits(frames, self._size(), self.device)
 
-    def _untrained(self, seed: int) -> "TunedNetwork | FrozenEncoder":
+    def _untrained(self, seed: int) -> Method:
         if self.network == SHIPPED:
             return TunedNetwork.unpack(*_shipped().method_.pack())
         if self.network == FROM_IMAGENET:
             return TunedNetwork.from_imagenet(seed)
         from windml.vision.segmentation.frozen import FrozenEncoder
 
-        return FrozenEncoder(self.network, self.image_size, True, seed)
+        return FrozenEncoder(self.network, self._size(), True, seed)
+
+    def _unpacked(self, state: State, arrays: Arrays) -> Method:
+        if "graph" in state:
+            return TunedNetwork.unpack(state, arrays)
+        from windml.vision.segmentation.frozen import FrozenEncoder
+
+        return FrozenEncoder.unpack(self.network, self._size(), arrays)
 
     def _get_state(self) -> tuple[State, Arrays]:
         return self.method_.pack()
 
     def _set_state(self, state: State, arrays: Arrays) -> None:
-        check_range("image_size", self.image_size, 32, 2048)
-        if "graph" in state:
-            self.method_ = TunedNetwork.unpack(state, arrays)
-        else:
-            from windml.vision.segmentation.frozen import FrozenEncoder
-
-            self.method_ = FrozenEncoder.unpack(self.network, self.image_size, arrays)
+        self.method_ = self._unpacked(state, arrays)
 
 
 @cache

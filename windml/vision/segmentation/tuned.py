@@ -22,13 +22,13 @@ class TunedNetwork:
 
     max_frames = 1000
 
-    def __init__(self, runtime: "Runtime[BladeNet]") -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: "Runtime[BladeNet]", rate: float = 1e-3) -> None:
+        self._runtime, self._rate = runtime, rate
 
     @classmethod
     def from_imagenet(cls, seed: int) -> "TunedNetwork":
         """Return a network that has seen no blade."""
-        return cls(Runtime(partial(_build, True, seed)))
+        return cls(Runtime(partial(_build, True, seed)), rate=3e-3)
 
     @classmethod
     def unpack(cls, state: State, arrays: Arrays) -> "TunedNetwork":
@@ -46,14 +46,11 @@ class TunedNetwork:
         self, frames: Sequence[ImageLike], masks: Sequence[Flags], size: int, steps: int, run: Run
     ) -> None:
         """Train the network on scenes that are made from the frames."""
+        from windml.vision.segmentation.learning import train_unet
         from windml.vision.segmentation.scenes import Scenes, reduced
-        from windml.vision.segmentation.unet import train_unet
 
-        network = self._runtime.edit()
         photos = [reduced(*pair, 2 * size) for pair in zip(frames, masks, strict=True)]
-        # In tuning, invented scenes only keep the network from forgetting other parks.
-        scenes = Scenes(photos, size, invented=0.2 if network.tuning else 0.5)
-        train_unet(network, scenes, steps, run)
+        train_unet(self._runtime.edit(), Scenes(photos), size, steps, self._rate, run)
 
     def logits(self, frames: Sequence[ImageLike], size: int, device: str) -> Iterator[Floats]:
         """Yield each frame's square map."""

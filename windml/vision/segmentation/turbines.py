@@ -40,11 +40,12 @@ class _Canvas:
     def blade(self, root: Floats, tip: Floats, chord: float) -> None:
         """Draw a blade, which has a round root, a shoulder, and a taper to its tip."""
         rng, span = self.rng, tip - root
-        neck, end = rng.uniform(0.45, 0.9), rng.uniform(0.15, 0.4)
+        neck, end = rng.uniform(0.45, 0.9), rng.uniform(0.15, 0.45)
+        blunt = rng.uniform(0.4, 0.95)
         widths = chord * np.interp(
             STATIONS,
             [0, 0.04, 0.17, 0.22, 0.93, 0.985, 1],
-            [neck, neck, 1, 1, end, end / 2, end / 8],
+            [neck, neck, 1, 1, end, end * blunt, end * blunt**3],
         )
         bend = rng.normal(0, 0.025) * STATIONS[:, None] ** 2 * (span[1], -span[0])
         leading = np.minimum(widths, chord * neck) / 2
@@ -99,7 +100,9 @@ def _turbine(canvas: _Canvas, hub: Floats, length: float, rng: Generator) -> Non
 
     def tower() -> None:
         top = hub - 2.2 * axis
-        spine = np.array([top, top + length * np.array([rng.normal(0, 0.04), 1.7])])
+        spine = np.array(
+            [top, top + max(length, 0.5 * from_below) * np.array([rng.normal(0, 0.04), 1.7])]
+        )
         foot = rng.uniform(4, 25) if from_below else rng.uniform(1.2, 1.8)
         radii = unit * squeeze[0] * rng.uniform(0.65, 1.25) * np.array([1, foot])
         canvas.body(spine, radii, radii)

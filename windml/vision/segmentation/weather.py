@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
 
 from windml.arrays import Floats
 
@@ -29,9 +29,11 @@ def as_grey(shares: Floats) -> Image.Image:
 def sky(side: int, rng: Generator) -> Image.Image:
     """Return a clear, cloudy or overcast sky, or a blank frame."""
     if rng.random() < 0.12:
-        return Image.new("RGB", (side, side), (int(rng.choice([0, 255, rng.integers(256)])),) * 3)
-    top = rng.integers(len(SKIES))
-    ends = np.array([[SKIES[top]], [SKIES[min(top + rng.integers(2), len(SKIES) - 1)]]])
+        return Image.new(
+            "RGB", (side, side), (int(rng.choice([0, 255, int(rng.integers(256))])),) * 3
+        )
+    top = int(rng.integers(len(SKIES)))
+    ends = np.array([[SKIES[top]], [SKIES[min(top + int(rng.integers(2)), len(SKIES) - 1)]]])
     ends = (ends * rng.uniform(0.7, 1.05) + rng.normal(0, 4, ends.shape)).clip(0, 255)
     clear = Image.fromarray(ends.astype(np.uint8)).resize((side, side), BILINEAR)
     if rng.random() < 0.35:
@@ -39,6 +41,25 @@ def sky(side: int, rng: Generator) -> Image.Image:
     cloud = as_grey(rng.uniform(0.6, 0.95) + 0.08 * clouds(side, rng)).convert("RGB")
     cover = as_grey(rng.uniform(0.3, 2) * (clouds(side, rng) + rng.uniform(-0.5, 1)))
     return Image.composite(cloud, clear, cover)
+
+
+def field(side: int, rng: Generator) -> Image.Image:
+    """Return rough ground in a colour of earth or plants."""
+    cells = int(rng.integers(side // 8, side))
+    grain = Image.fromarray(rng.standard_normal((cells, cells), np.float32))
+    rough = np.asarray(grain.resize((side, side), Image.Resampling.BICUBIC))
+    shade = as_grey(0.7 + rng.uniform(0.05, 0.2) * rough + 0.06 * clouds(side, rng, 0.9))
+    colour = rng.uniform(70, 220) * rng.uniform((0.6, 0.8, 0.3), (1.1, 1, 0.8))
+    earth = Image.new("RGB", (side, side), tuple(colour.astype(int).tolist()))
+    return ImageChops.multiply(earth, shade.convert("RGB"))
+
+
+def under_sky(ground: Image.Image, rng: Generator) -> Image.Image:
+    """Add a sky above hills. It is as smooth and as sharply outlined as a blade."""
+    side = ground.width
+    hills = rng.uniform(0.01, 0.08) * clouds(side, rng, rng.uniform(0.4, 0.8))[0]
+    horizon = side * (rng.uniform(0.25, 0.8) + hills)
+    return Image.composite(sky(side, rng), ground, as_grey(horizon - np.arange(side)[:, None]))
 
 
 def snow_over(photo: Image.Image, rng: Generator) -> Image.Image:
@@ -52,6 +73,9 @@ def snow_over(photo: Image.Image, rng: Generator) -> Image.Image:
 def expose(photo: Image.Image, rng: Generator) -> Image.Image:
     """Show a scene in other light and weather, through another camera."""
     side = photo.width
+    if rng.random() < 0.25:  # Shadows, with soft or hard edges.
+        light = 0.85 + (rng.choice([0.15, 3]) * clouds(side, rng, 0.3)).clip(-0.3, 0.15)
+        photo = ImageChops.multiply(photo, as_grey(light).convert("RGB"))
     if rng.random() < 0.15:
         fog = Image.new("RGB", photo.size, (int(rng.integers(130, 240)),) * 3)
         density = as_grey(rng.uniform(0.25, 0.7) + 0.06 * clouds(side, rng))
@@ -65,6 +89,8 @@ def expose(photo: Image.Image, rng: Generator) -> Image.Image:
     gain = rng.uniform(0.15, 0.5) if rng.random() < 0.12 else rng.uniform(0.75, 1.25)
     curves = 255 * gain * cast * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.22))
     photo = photo.point(curves.clip(0, 255).astype(int).ravel().tolist())
+    if rng.random() < 0.08:  # A small photo, enlarged.
+        photo = photo.reduce(int(rng.integers(2, 4))).resize(photo.size, BILINEAR)
     if rng.random() < 0.25:
         photo = photo.filter(ImageFilter.BoxBlur((rng.uniform(0, 1.5), rng.uniform(0, 1.5))))
     if rng.random() < 0.3:
