@@ -17,6 +17,7 @@ MODEL_PACKAGES = {
     "FaultForecaster": "windml.faults",
     "ImageClassifier": "windml.vision",
     "DamageClassifier": "windml.damage",
+    "DamageDetector": "windml.damage",
     "BladeRecognizer": "windml.tower_radar",
     "IceDetector": "windml.icing",
     "IceSynthesizer": "windml.icing",

@@ -1,4 +1,5 @@
 from .classifier import DamageClassifier as DamageClassifier
+from .detector import DamageDetector as DamageDetector
 from .distillation import distil as distil
 from .evaluation import DetectorEvaluation as DetectorEvaluation
 from .evaluation import evaluate as evaluate
@@ -24,5 +25,6 @@ from .report import write_inspection as write_inspection
 from .report_page.page import write_report as write_report
 from .scoring import BoxScores as BoxScores
 from .scoring import score_findings as score_findings
+from .simulate import simulate_boxes as simulate_boxes
 from .simulate import simulate_flight as simulate_flight
 from .simulate import simulate_surfaces as simulate_surfaces

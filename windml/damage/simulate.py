@@ -1,11 +1,12 @@
 """Generated blade surfaces with damage, for tests and the demo."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw
 from scipy import ndimage
 
 from windml.arrays import Floats
@@ -68,7 +69,7 @@ def simulate_flight(
     photos : numpy.ndarray
         Each is 8 by 12 patches of `simulate_surfaces` in size.
     defects : pandas.DataFrame
-        ``photo``, ``label``, and the centre ``x`` and ``y``.
+        ``photo``, ``label``, the centre ``x`` and ``y``, and the ``box``.
 
     Examples
     --------
@@ -83,10 +84,52 @@ def simulate_flight(
         for label, side in zip(CLASSES, rng.permutation([-1, 1]), strict=False):
             along = side * rng.uniform(1.5, 4) * np.array([np.cos(angle), np.sin(angle)])
             x, y = centre = patch_size * (np.array([6, 4]) + along)
+            before = photo.copy()
             _draw_damage(photo, label, centre, patch_size, rng)
-            defects.append({"photo": number, "label": label, "x": x, "y": y})
+            box = ImageChops.difference(before, photo).getbbox()
+            defects.append({"photo": number, "label": label, "x": x, "y": y, "box": box})
         photos.append(np.asarray(photo))
     return np.stack(photos), pd.DataFrame(defects)
+
+
+def simulate_boxes(
+    n_photos: int = 12, *, folder: PathLike, patch_size: int = 64, random_state: int | None = 0
+) -> pd.DataFrame:
+    """Write the photos of `simulate_flight` as a COCO set, each of another turbine.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``path``, ``label`` and ``box``.
+
+    Examples
+    --------
+    >>> simulate_boxes(1, folder="boxes").label.tolist()
+    ['crack', 'erosion']
+    """
+    photos, defects = simulate_flight(n_photos, patch_size=patch_size, random_state=random_state)
+    names = [f"WTG{number + 1:02d}BladeA.png" for number in range(n_photos)]
+    for name, photo in zip(names, photos, strict=True):
+        with atomic_path(Path(folder) / name) as temporary:
+            Image.fromarray(photo).save(temporary)
+    size = {"height": photos.shape[1], "width": photos.shape[2]}
+    coco = {
+        "images": [{"id": at, "file_name": name, **size} for at, name in enumerate(names)],
+        "categories": [{"id": at, "name": name} for at, name in enumerate(CLASSES[:2])],
+        "annotations": [
+            {
+                "id": at,
+                "image_id": defect.photo,
+                "category_id": CLASSES.index(defect.label),
+                "bbox": [*defect.box[:2], *np.subtract(defect.box[2:], defect.box[:2]).tolist()],
+            }
+            for at, defect in enumerate(defects.itertuples())
+        ],
+    }
+    with atomic_path(Path(folder) / "annotations.json") as temporary:
+        temporary.write_text(json.dumps(coco))
+    paths = [str(Path(folder) / names[number]) for number in defects["photo"]]
+    return defects.assign(path=paths)[["path", "label", "box"]]
 
 
 def _scene(

@@ -1,0 +1,1 @@
+"""The shipped damage detector: its generated training photos, and its rebuilding."""
