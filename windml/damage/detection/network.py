@@ -149,9 +149,9 @@ def _best(outputs: Tensor, stride: int) -> Tensor:
     logits, codes = unpack(outputs)
     top, chosen = logits.flatten(1).topk(CANDIDATES)
     codes = codes.flatten(1, 2).gather(1, chosen[..., None].expand(-1, -1, 4))
-    cells = logits.shape[2]
-    boxes = to_boxes(codes, centres(outputs, stride)[chosen % cells], stride)
-    return torch.cat([boxes, top.sigmoid()[..., None], (chosen // cells)[..., None].float()], 2)
+    classes = chosen // logits.shape[2]
+    boxes = to_boxes(codes, centres(outputs, stride)[chosen - classes * logits.shape[2]], stride)
+    return torch.cat([boxes, top.sigmoid()[..., None], classes[..., None].float()], 2)
 
 
 def _suppress(found: Tensor) -> Tensor:
