@@ -49,3 +49,4 @@ pretrained: install
 	$(BIN)/python -m benchmarks.clutter_folds
 	$(BIN)/python -m pip install --quiet --editable ".[rebuild]"
 	$(BIN)/python -m benchmarks.blades.rebuild
+	$(BIN)/python -m benchmarks.marks

@@ -13,11 +13,9 @@ BENCHMARKS = {
     "clutter-archive": ("clutter_archive", "quality"),
     "faults-quality": ("faults", "quality"),
     "faults-risk": ("faults", "risk"),
-    **{
-        f"damage-{name}": ("damage", name)
-        for name in ("quality", "small", "scratch", "paper", "inspect")
-    },
     "blade-masks": ("blades.scores", "quality"),
+    **{f"damage-{name}": ("damage", name) for name in ("quality", "small", "scratch", "paper")},
+    **{f"damage-{name}": ("damage_boxes", name) for name in ("boxes", "pretrained", "inspect")},
     **{f"tower-{name}": ("tower_radar", name) for name in ("quality", "uwb")},
     **{f"icing-{name}": ("icing", name) for name in ("quality", "paper", "masks", "speed")},
     **{

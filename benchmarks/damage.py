@@ -1,8 +1,6 @@
 """Damage classification on the real fans and DTU photos."""
 
-import json
 import tempfile
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from torchvision.transforms import v2
 
 import windml
-from benchmarks.measure import cold_module, run_here, show, show_spread, timed
+from benchmarks.measure import show, show_spread, timed
 from windml import damage, splits
 from windml.datasets import data_home, open_image
 
@@ -34,9 +32,6 @@ FULL = SimpleNamespace(
     student={},
     published={},
     experiments={"compare_settings": {}, "compare_alexnets": {}, "compare_networks": {}},
-    photos=3,
-    tile_size=None,
-    command=cold_module,
 )
 TINY = SimpleNamespace(
     per_class=6,
@@ -51,9 +46,6 @@ TINY = SimpleNamespace(
         "compare_settings": {"learning_rates": [0.001], "batch_sizes": [16]},
         "compare_networks": {"networks": []},
     },
-    photos=1,
-    tile_size=1500,
-    command=run_here,
 )
 
 
@@ -189,40 +181,3 @@ def paper(seeds, tiny=False):
     table = tasks(size.per_class)["dtu by photo"]
     for name, options in size.experiments.items():
         _show_experiment(name, getattr(damage, name), table, seeds, **options, **size.published)
-
-
-def inspect(seeds, tiny=False):
-    """Search the three full-size DTU photos, none of whose patches is trained on."""
-    size = TINY if tiny else FULL
-    folder, table = DATA / "dtu/photos", tasks(size.per_class)["dtu by photo"]
-    truth = json.loads((folder / "annotations.coco.json").read_text())
-    known = table[~table.photo.isin([Path(image["file_name"]).stem for image in truth["images"]])]
-    model, rows = _fit(known, 0, size), []
-    with tempfile.TemporaryDirectory() as output:
-        model.save(file := Path(output) / "model.windml")
-        for image in truth["images"][: size.photos]:
-            path = folder / image["file_name"]
-            result = damage.inspect_flight(model, path, tile_size=size.tile_size, pictures=False)
-            boxes = np.array(result.findings.box.tolist()).reshape(-1, 1, 4)
-            defects = np.array(
-                [a["bbox"] for a in truth["annotations"] if a["image_id"] == image["id"]]
-            )
-            centres = defects[:, :2] + defects[:, 2:] / 2
-            holds = ((boxes[..., :2] <= centres) & (centres <= boxes[..., 2:])).all(-1)
-            command = ["damage", "inspect", path, "--model", file, "-o", Path(output) / "found"]
-            if size.tile_size:
-                command += ["--tile-size", size.tile_size]
-            command_seconds, memory = size.command("windml", *command)
-            rows.append(
-                {
-                    "photo": path.name,
-                    "defects": len(defects),
-                    "found": holds.any(0).sum(),
-                    "false": (~holds.any(1)).sum(),
-                    "tiles": result.photos.tiles[0],
-                    "s": timed(partial(model.inspect, path, tile_size=size.tile_size))[1],
-                    "command s": command_seconds,
-                    "MB": memory,
-                }
-            )
-    show("DTU photos, real: a spot check", rows)

@@ -15,7 +15,6 @@ from benchmarks import damage_sets
 from benchmarks.blades.photos import masked_photos
 from benchmarks.marks import scenes
 from windml import damage
-from windml.damage.detection.shipped import write_shipped
 from windml.datasets import open_image
 from windml.errors import DataWarning
 
@@ -101,7 +100,7 @@ def main():
         warnings.catch_warnings(action="ignore", category=DataWarning),
     ):
         model.fit(training_set(Path(folder)))
-    write_shipped(output, *model.pack())
+    model.save_head(output)
     print(model.thresholds_, model.scores_)
 
 

@@ -1,4 +1,4 @@
-"""Generated damage. Each painter takes a site on a blade, and returns layers of colour and cover."""
+"""Generated damage. A painter takes a site on a blade, and returns layers of colour and cover."""
 
 from dataclasses import dataclass
 
@@ -78,7 +78,7 @@ def _fringe(cover, reach, rng):
 
 
 def crack(site, rng):
-    """A hairline, mostly along the blade."""
+    """Paint a hairline, mostly along the blade."""
     turn = rng.normal(0, 0.08) if rng.random() < 0.6 else rng.uniform(0, np.pi)
     length = site.width * rng.uniform(0.35, 1 + 1.5 * np.cos(turn) ** 8)
     cover = _line(
@@ -93,7 +93,7 @@ def crack(site, rng):
 
 
 def split(site, rng):
-    """Shells that have come apart, with a dark gap and torn lips."""
+    """Paint shells that have come apart, with a dark gap and torn lips."""
     thickness = max(site.width * rng.uniform(0.015, 0.09), 2.5)
     length = site.width * rng.uniform(0.6, 3)
     cover = _line(
@@ -107,7 +107,7 @@ def split(site, rng):
 
 
 def burn(site, rng):
-    """A lightning strike: soot, and often torn laminate and a hole in its middle."""
+    """Paint a lightning strike: soot, and often torn laminate and a hole in its middle."""
     length = site.width * np.exp(rng.uniform(np.log(0.2), np.log(1.8)))
     field = _ragged(site, length, min(length, site.width) * rng.uniform(0.45, 1.1), rng)
     soot = (field * rng.uniform(1.5, 6)).clip(0, 1) * rng.uniform(0.55, 0.97)
@@ -127,7 +127,7 @@ def burn(site, rng):
 
 
 def peeling(site, rng):
-    """A patch where the coating is gone."""
+    """Paint a patch where the coating is gone."""
     length = site.width * np.exp(rng.uniform(np.log(0.12), np.log(1.6)))
     breadth = max(min(length * rng.uniform(0.25, 1), 0.8 * site.width), 5)
     field = _ragged(site, length, breadth, rng, rng.uniform(0.12, 0.35))
@@ -139,7 +139,7 @@ def peeling(site, rng):
 
 
 def erosion(site, rng):
-    """A band of pits, which run together in its middle."""
+    """Paint a band of pits, which run together in its middle."""
     breadth = max(site.width * rng.uniform(0.06, 0.3), 6)
     field = _ragged(site, site.width * rng.uniform(0.5, 3), breadth, rng, 0.15)
     pits = (field + 0.35 * noise(field.shape, rng.uniform(3, 12), rng, 2) - 0.35) * (field > 0)
@@ -147,7 +147,7 @@ def erosion(site, rng):
 
 
 def chip(site, rng):
-    """A hole or chip of a few pixels."""
+    """Paint a hole or chip of a few pixels."""
     length = rng.uniform(5, 22)
     field = _ragged(site, length, max(length * rng.uniform(0.4, 1), 4), rng)
     return [(_underneath(rng) * rng.uniform(0.1, 0.8), (4 * field).clip(0, 1))]

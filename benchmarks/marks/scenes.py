@@ -103,7 +103,7 @@ def add_harmless(pixels, mask, rng):
 def _place(mask, on_edge, rng):
     """Choose a site, with the blade's width and heading there."""
     coarse = mask[::4, ::4]
-    depth, nearest = ndimage.distance_transform_edt(coarse, return_indices=True)
+    depth = ndimage.distance_transform_edt(coarse)
     wanted = (depth > 0) & (depth < 2.5) if rng.random() < on_edge else depth > 0.3 * depth.max()
     wanted[:8] = wanted[-8:] = wanted[:, :8] = wanted[:, -8:] = False
     y, x = rng.choice(np.argwhere(wanted if wanted.any() else coarse))
@@ -115,7 +115,7 @@ def _place(mask, on_edge, rng):
 
 
 def add_damage(pixels, mask, rng):
-    """Paint a defect, lit as the blade is. Return the pixels, and its box unless it is too faint."""
+    """Paint a defect, lit as the blade is. Return the pixels, and its box if it can be seen."""
     painter = rng.choice(list(PAINTERS), p=[share for share, _ in PAINTERS.values()])
     site, painted = _place(mask, PAINTERS[painter][1], rng), pixels
     light = np.clip(np.median(pixels[mask][::20].max(1)) / 200, 0.3, 1.15)

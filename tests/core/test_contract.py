@@ -4,6 +4,7 @@ import json
 import zipfile
 from dataclasses import dataclass
 from importlib import import_module
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
@@ -67,6 +68,16 @@ def image_case(model):
     return Case(model, (images, labels), lambda m: m.predict_proba(images))
 
 
+def box_case():
+    folder = TemporaryDirectory()
+    photo = damage.simulate_boxes(1, folder=folder.name, patch_size=32).path[0]
+
+    def answer(model, kept=folder):
+        return model.inspect(photo, threshold=0).probability.values
+
+    return Case(damage.DamageDetector(epochs=1, unfamiliar=False), (folder.name,), answer)
+
+
 def recognizer_case():
     radargrams, passes = tower_radar.simulate_passes(24)
     model = tower_radar.BladeRecognizer(recipe=vision.Recipe(20, 8, 0.004))
@@ -98,6 +109,7 @@ CASES = {
     "DamageClassifier": lambda: image_case(
         damage.DamageClassifier("lacb_ecbam", image_size=32, recipe=vision.Recipe(12, 8))
     ),
+    "DamageDetector": box_case,
     "FaultForecaster": forecaster_case,
     "ClutterDetector": detector_case,
     "ClutterEstimator": estimator_case,

@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import timm
+from PIL import Image
 
 import windml
 from windml import clutter, damage, faults, icing, tower_radar, vision
@@ -101,6 +102,13 @@ def scada_answers(model):
 
 TILES = np.array([PHOTOS[n % 4, n // 4 :][:32, :32] // (1 + n % 2) for n in range(48)])
 QUICK = {"image_size": 32, "recipe": vision.Recipe(6, validation=0)}
+
+
+def detector_answers(model):
+    photo = Image.fromarray(damage.simulate_flight(1, patch_size=48)[0][0])
+    return [found["probability"] for found in model.search(photo, None, 0.02)[:2]]
+
+
 CASES = {
     "ClutterDetector": (
         lambda: clutter.ClutterDetector(steps=20).fit(*clutter.simulate_scans(1)),
@@ -127,6 +135,7 @@ CASES = {
     ),
     "FaultForecaster.scada": (forecaster_with_scada, scada_answers),
     "DamageClassifier.screen": (screened_classifier, screened_answers),
+    "DamageDetector": (damage.DamageDetector.pretrained, detector_answers),
     "IceDetector.share": (detector_with_share, lambda m: m.iced_share(TILES)),
     "ImageClassifier": photo_case(vision.ImageClassifier(TINY, image_size=32)),
     "DamageClassifier": photo_case(
@@ -160,6 +169,8 @@ def store(name, path):
     create = timm.create_model
     with mock.patch("timm.create_model", lambda name, _, **more: create(name, **more)):
         manifest, arrays = CASES[name][0]().pack()
+    if name == "DamageDetector":  # Its backbone is downloaded.
+        arrays = {key: array for key, array in arrays.items() if not key.startswith("encoder.")}
     for key, array in arrays.items():
         if array.dtype == np.float32 and array.ndim > 1 and array.size > 500:
             step = array.std() + np.float32(1e-9)  # Coarse weights pack into a small file.

@@ -11,9 +11,19 @@ from typing import Annotated
 import typer
 
 import windml
-from windml.cli import checking, clutter, console, damage, faults, icing, options, tower_radar
+from windml.cli import (
+    checking,
+    clutter,
+    console,
+    damage,
+    damage_options,
+    faults,
+    icing,
+    options,
+    tower_radar,
+)
 from windml.cli.options import Json, load_model
-from windml.errors import DataWarning, WindmlError
+from windml.errors import DataWarning, InputError, WindmlError
 
 app = typer.Typer(
     help="Machine learning for wind turbines.",
@@ -70,7 +80,7 @@ def info(
 
 @options.command(app)
 def export(
-    model: Annotated[Path, typer.Argument(help="A model file.")],
+    model: Annotated[Path, typer.Argument(help="A model file, or the detector 'pretrained'.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The .onnx or .keras file.")],
     int8: Annotated[
         Path | None, typer.Option(help="Quantise, calibrating on the samples in this folder.")
@@ -79,10 +89,16 @@ def export(
     """Export an image model to ONNX, or a fault model that was trained with --paper to Keras."""
     if output.suffix.lower() == ".keras":
         windml.faults.export_keras(load_model(model, windml.faults.FaultForecaster), output)
+        return
+    shipped = damage_options.means_pretrained(model)
+    loaded = windml.damage.DamageDetector.pretrained() if shipped else windml.load(model)
+    if isinstance(loaded, windml.damage.DamageDetector):
+        if int8 is not None:
+            raise InputError("A detector has no int8 form. Leave out --int8.")
+        loaded.export_onnx(output)
     else:
-        windml.vision.export_onnx(
-            load_model(model, windml.vision.ImageClassifier), output, int8=int8
-        )
+        classifier = options.check_kind(loaded, model, windml.vision.ImageClassifier)
+        windml.vision.export_onnx(classifier, output, int8=int8)
 
 
 def main(arguments: list[str] | None = None) -> None:

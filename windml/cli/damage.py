@@ -90,8 +90,7 @@ def evaluate(
     if model:
         training = {"--epochs": settings.epochs, "--recall": settings.recall, "--folds": folds}
         refuse(settings.of_classifier() | training, "--model is scored as it is")
-        shipped = model == Path("pretrained") and not model.is_file()
-        scored = load(None if shipped else model, settings.device)
+        scored = load(model, settings.device)
         if isinstance(scored, damage.DamageDetector):
             refuse(reading.of_classifier(), "the model is a detector")
         reading.check(data)

@@ -196,7 +196,11 @@ def column_mapping(pairs: list[str] | None) -> dict[str, str]:
 
 def load_model(path: Path, kind: type[Kind]) -> Kind:
     """Open a model file, which has to hold the kind of model that the command works with."""
-    model = windml.load(path)
+    return check_kind(windml.load(path), path, kind)
+
+
+def check_kind(model: object, path: Path, kind: type[Kind]) -> Kind:
+    """Return the model from a file, if it is of the kind that the command works with."""
     if not isinstance(model, kind):
         raise InputError(f"{path} is of the class {type(model).__name__}, not {kind.__name__}.")
     return model

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from windml.arrays import Array
-from windml.errors import InputError, ModelFileError, check_file
+from windml.errors import InputError, MissingDataError, ModelFileError, check_file
 from windml.files import PathLike, atomic_path, check_writable, is_stream
 
 FORMAT_VERSION = 1
@@ -71,7 +71,7 @@ def blaming(path: PathLike) -> Iterator[None]:
     """Report whatever goes wrong while a file's content is interpreted as damage to it."""
     try:
         yield
-    except (ModelFileError, ImportError, PermissionError):
+    except (ModelFileError, MissingDataError, ImportError, PermissionError):
         raise
     except Exception as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import partial
+from importlib import resources
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,13 +13,15 @@ from PIL import Image
 
 from windml import splits, weighting
 from windml.arrays import Array, Flags
+from windml.core import model_file
 from windml.core.estimator import Model
+from windml.core.loading import load
 from windml.core.model_file import Arrays, State, take
 from windml.core.runtime import Runtime
 from windml.damage.detection import thresholds
+from windml.damage.detection.backbone import PREFIX, download_backbone
 from windml.damage.detection.merging import Rules
 from windml.damage.detection.searching import find_boxes
-from windml.damage.detection.shipped import read_shipped
 from windml.damage.findings import UNFAMILIAR, Finding
 from windml.damage.inspection.blades import find_blade
 from windml.damage.inspection.flight import inspect_flight
@@ -28,6 +31,7 @@ from windml.datasets.labels.box_sets import BoxSources, read_boxes
 from windml.errors import InputError, check_range
 from windml.files import PathLike
 from windml.reporting.progress import track
+from windml.vision.sources import fingerprints
 
 if TYPE_CHECKING:
     from windml.damage.detection.network import Network
@@ -79,7 +83,7 @@ class DamageDetector(Model):
         self,
         *,
         recall: float | None = None,
-        epochs: int = 24,
+        epochs: int = 16,
         join: bool = False,
         unfamiliar: bool = True,
         class_weight: weighting.ClassWeight = None,
@@ -97,7 +101,9 @@ class DamageDetector(Model):
     @classmethod
     def pretrained(cls) -> Self:
         """Return the detector that ships with windml, whose one class is ``damage``."""
-        return cls.unpack(*read_shipped())
+        shipped = resources.files("windml.damage.detection") / "pretrained.windml"
+        with resources.as_file(shipped) as path:
+            return load(path)
 
     @property
     def thresholds_(self) -> dict[Hashable, float]:
@@ -139,12 +145,13 @@ class DamageDetector(Model):
         shipped = self.pretrained() if self.unfamiliar else None
         network = learning.start(len(self.classes_), shipped and shipped.runtime_.weights, seed)
         by_class = [weights[label] for label in self.classes_.tolist()]
-        self.history_ = learning.learn(network, photos, np.r_[by_class, 1], self.epochs, run)
+        learning.learn(network, photos, np.r_[by_class, 1], self.epochs, run)
         self.runtime_ = Runtime(partial(_same, network))
         self.rules_ = learning.first_rules(
             photos, len(self.classes_), self.join, shipped and shipped.rules_
         )
         self.scores_ = {} if held.empty else self._validate(held)
+        self.seen_ = np.unique(fingerprints([photo.path for photo in photos]))
         self.trained_on_ = {
             "photos": len(photos),
             "held_out_photos": held["path"].nunique(),
@@ -177,6 +184,23 @@ class DamageDetector(Model):
         found = [self._search_file(photo, None) for photo in track(list_images(X), "Photos")]
         labels = [tuple(sorted({each["label"] for each in some}, key=str)) for some in found]
         return np.fromiter(labels, object)
+
+    def save_head(self, path: PathLike) -> None:
+        """Write a model file without the backbone, which `windml.load` then downloads."""
+        manifest, arrays = self.pack()
+        own = {name: array for name, array in arrays.items() if not name.startswith(PREFIX)}
+        model_file.write(path, manifest, own)
+
+    def export_onnx(self, path: PathLike) -> None:
+        """Write one ONNX graph that finds the blade, looks closer, and gives `inspect`'s boxes.
+
+        It takes an upright ``image`` of any size, as uint8 on (row, column, RGB), and gives each
+        finding's row of ``boxes``, ``probabilities`` and ``labels``.
+        """
+        from windml.damage.detection.export import write_graph
+
+        self.check_fitted()
+        write_graph(self.runtime_.module, self.rules_, list(map(str, self.output_labels_)), path)
 
     def search(
         self, photo: Image.Image, blade: Flags | None, threshold: float | None = None
@@ -212,7 +236,11 @@ class DamageDetector(Model):
 
     def _get_state(self) -> tuple[State, Arrays]:
         about, arrays = self.runtime_.pack()
-        return {"runtime": about, "heads": self._heads()}, arrays | {"rules": np.array(self.rules_)}
+        return {"runtime": about, "heads": self._heads()}, {
+            **arrays,
+            "rules": np.array(self.rules_),
+            "seen": self.seen_,
+        }
 
     def _heads(self) -> list[int]:
         own = len(self.classes_) + 1
@@ -221,6 +249,9 @@ class DamageDetector(Model):
     def _set_state(self, state: State, arrays: Arrays) -> None:
         shape = len(Rules._fields), sum(state["heads"])
         self.rules_ = Rules(*take(arrays, "rules", np.float32, shape).copy())
+        if not any(name.startswith(PREFIX) for name in arrays):
+            arrays = arrays | download_backbone()
+        self.seen_ = take(arrays, "seen", np.uint64, (None,))
         if state["heads"] != self._heads():
             raise ValueError("the heads do not fit the classes")
         self.runtime_ = Runtime.unpack(partial(_build, state["heads"]), state["runtime"], arrays)

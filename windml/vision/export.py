@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx_ir
 import torch
 from onnx import helper, numpy_helper
 from onnxscript import optimizer
@@ -60,8 +61,7 @@ def export_onnx(model: ImageClassifier, path: PathLike, *, int8: Images | None =
     >>> export_onnx(model.fit(images, list("abababab")), "model.onnx")
     """
     model.check_fitted()
-    if Path(path).suffix.lower() != ".onnx":
-        raise InputError(f"{path} has to end in .onnx.")
+    check_onnx_name(path)
     pipeline, name = model.runtime_.module, model.source.name
     [example] = pipeline.examples()
     traced = tracing.to_onnx(
@@ -71,11 +71,9 @@ def export_onnx(model: ImageClassifier, path: PathLike, *, int8: Images | None =
         output_names=["probabilities", "choice"],
         dynamic_shapes=({0: "batch"},),
     )
-    with quietly():
-        # The high limits let it fold batch normalisation and rearranged weights of any size.
-        optimizer.optimize(traced, input_size_limit=1 << 24, output_size_limit=1 << 24)
-        exported = tracing.serialize(traced)
-        if int8 is not None:
+    exported = optimized(traced)
+    if int8 is not None:
+        with quietly():
             exported = _quantize(exported, _calibration(model, int8))
     graph = exported.graph
     del graph.value_info[:]
@@ -142,31 +140,54 @@ def _worth_quantizing(graph: onnx.GraphProto) -> tuple[set[str], list[str]]:
     return {node.op_type for node in chosen}, [node.name for node in chosen]
 
 
-def _resize_first(graph: onnx.GraphProto, size: int) -> None:
-    for node in graph.node:
-        node.input[:] = ["square" if name == "images" else name for name in node.input]
+def resizing(source: str, side: str, target: str) -> list[onnx.NodeProto]:
+    """Return nodes that squeeze bytes on (image, row, column, RGB) into squares, as Pillow does."""
     # Pillow resizes one way at a time, and rounds after each. The sizes name all four axes, as
     # ONNX Runtime's optimiser mishandles the attribute that would pick one.
     how = '<mode="linear", antialias=1, exclude_outside=1>'
-    steps = onnx.parser.parse_graph(f"""
-        resizing (uint8[n, h, w, 3] images) => (uint8[n, s, s, 3] square)
-        <int64[1] in_side = {{{size}}}, float in_half = {{0.5}}> {{
-            in_floats = Cast<to=1>(images)
-            in_planes = Transpose<perm=[0, 3, 1, 2]>(in_floats)
-            in_but_width = Shape<end=3>(in_planes)
-            in_but_both = Shape<end=2>(in_planes)
-            in_narrow_size = Concat<axis=0>(in_but_width, in_side)
-            in_square_size = Concat<axis=0>(in_but_both, in_side, in_side)
-            in_narrow = Resize{how}(in_planes, , , in_narrow_size)
-            in_raised = Add(in_narrow, in_half)
-            in_rounded = Floor(in_raised)
-            in_small = Resize{how}(in_rounded, , , in_square_size)
-            in_raised_again = Add(in_small, in_half)
-            in_bytes = Cast<to=2>(in_raised_again)
-            square = Transpose<perm=[0, 2, 3, 1]>(in_bytes)
-        }}""")
-    graph.initializer.extend(steps.initializer)
-    for at, node in enumerate(steps.node):
+    steps = f"""
+        @half = Constant<value_float=0.5>()
+        @floats = Cast<to=1>({source})
+        @planes = Transpose<perm=[0, 3, 1, 2]>(@floats)
+        @but_width = Shape<end=3>(@planes)
+        @but_both = Shape<end=2>(@planes)
+        @narrow_size = Concat<axis=0>(@but_width, {side})
+        @square_size = Concat<axis=0>(@but_both, {side}, {side})
+        @narrow = Resize{how}(@planes, , , @narrow_size)
+        @raised = Add(@narrow, @half)
+        @rounded = Floor(@raised)
+        @small = Resize{how}(@rounded, , , @square_size)
+        @raised_again = Add(@small, @half)
+        @bytes = Cast<to=2>(@raised_again)
+        {target} = Transpose<perm=[0, 2, 3, 1]>(@bytes)"""
+    return parse_nodes(steps.replace("@", f"{target}_"))
+
+
+def parse_nodes(text: str) -> list[onnx.NodeProto]:
+    """Return the node on each line of some text in ONNX's own syntax."""
+    return [onnx.parser.parse_node(line) for line in text.strip().splitlines()]
+
+
+def optimized(traced: onnx_ir.Model) -> onnx.ModelProto:
+    """Fold a traced model's constants."""
+    with quietly():
+        # The high limits let it fold batch normalisation and rearranged weights of any size.
+        optimizer.optimize(traced, input_size_limit=1 << 24, output_size_limit=1 << 24)
+    return tracing.serialize(traced)
+
+
+def check_onnx_name(path: PathLike) -> None:
+    """Refuse an output whose ending is not that of ONNX files."""
+    if Path(path).suffix.lower() != ".onnx":
+        raise InputError(f"{path} has to end in .onnx.")
+
+
+def _resize_first(graph: onnx.GraphProto, size: int) -> None:
+    for node in graph.node:
+        node.input[:] = ["square" if name == "images" else name for name in node.input]
+    side = f"square_side = Constant<value_ints=[{size}]>()"
+    steps = [onnx.parser.parse_node(side), *resizing("images", "square_side", "square")]
+    for at, node in enumerate(steps):
         graph.node.insert(at, node)
     shape = graph.input[0].type.tensor_type.shape
     shape.dim[1].dim_param, shape.dim[2].dim_param = "height", "width"

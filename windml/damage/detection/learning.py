@@ -21,12 +21,12 @@ from windml.damage.detection.examples import LabelledPhoto, ViewStore, make_view
 from windml.damage.detection.geometry import touches
 from windml.damage.detection.loss import IGNORED, head_loss
 from windml.damage.detection.merging import Rules
+from windml.damage.detection.network import Network
 from windml.damage.detection.searching import EVERYWHERE
 from windml.damage.detection.thresholds import USUAL
 from windml.damage.inspection.blades import find_blade
 from windml.datasets.images.decode import image_size, open_image
 from windml.datasets.images.pixels import resized
-from windml.damage.detection.network import Network
 from windml.reporting.progress import track
 from windml.vision.learners import descent
 from windml.vision.prepare import even_batches

@@ -1,7 +1,7 @@
 """How far a head's boxes are from the labelled ones."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
@@ -15,7 +15,7 @@ CROPS, CROP_CELLS = 6, 5  # The fine layers learn from so many squares of each v
 
 
 def head_loss(
-    head: nn.Module, pixels: Tensor, tokens: Tensor, labelled: Tensor, weights: Tensor
+    head: network.Head, pixels: Tensor, tokens: Tensor, labelled: Tensor, weights: Tensor
 ) -> Tensor:
     """Return the loss. ``labelled`` has each view's boxes as left, top, right, bottom and class."""
     with half_precision(pixels.device):

@@ -9,6 +9,7 @@ from windml.damage.detection.geometry import Values
 MAX_FINDINGS = 500  # In one photo.
 EXPLAINED_IOU = 0.2  # From this overlap, a mark of unknown kind is a known one.
 GAP = 0.25  # Pieces of a crack may lie so far apart, as a share of the smaller one's length.
+SURE = 0.2  # So far above its threshold, a box stands even off the blade.
 WEAK = 0.7  # The share of its class's threshold from which a piece may extend a defect.
 
 
@@ -39,7 +40,9 @@ def merge(
     kind = (found[:, 5:6] == xp.arange(rules.threshold.shape[0])) * 1.0
     threshold, *flags = (kind @ (rule * xp.ones_like(kind[0])) for rule in rules)
     on_blade, joined, unnamed, hidden = (flag > 0 for flag in flags)
-    found = _keep(found, ~on_blade | geometry.touches(blade, found, views[0, 2:4], xp), xp)
+    # A blade that the segmenter missed must not read as clear.
+    anywhere = ~on_blade | (found[:, 4] >= threshold + SURE)
+    found = _keep(found, anywhere | geometry.touches(blade, found, views[0, 2:4], xp), xp)
     found = _join(found, found[:, 4] >= WEAK * threshold, joined, xp)
     # What a window's edge cuts off is better seen whole, if another view is sure of it.
     rank = found[:, 4] + (found[:, 4] >= threshold) * (2 - found[:, 6])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from windml.damage.detection import geometry
-from windml.damage.detection.shipped import BACKBONE
+from windml.damage.detection.backbone import BACKBONE
 from windml.damage.detection.views import CELL, WINDOW
 from windml.vision import backbones
 from windml.vision.prepare import channels_last

@@ -23,10 +23,10 @@ def plan_views(size: Values, blade: Values, xp: ModuleType) -> Values:
     A row has the view's box in the photo, its side, and the width from which a defect is left to
     the range before. Windows that miss the blade are left out.
     """
-    shrunk = xp.amax(size) / WHOLE
+    shrunk = xp.amax(size, 0) / WHOLE
     between = xp.where(shrunk > BETWEEN_FROM, shrunk**0.5, shrunk)
     one = xp.ones_like(shrunk)
-    whole = xp.stack([0 * one, 0 * one, size[0], size[1], WHOLE * one, xp.amax(size) + 1])
+    whole = xp.stack([0 * one, 0 * one, size[0], size[1], WHOLE * one, xp.amax(size, 0) + 1])
     rows, wanted = [whole[None]], [one[None] > 0]
     for scale, before, start in ((between, shrunk, BETWEEN_FROM), (one, between, CLOSER_FROM)):
         boxes, exists = _grid(size, scale, xp)

@@ -36,6 +36,11 @@ class TunedNetwork:
         weights = {n: a.astype(np.float32) if a.ndim == 4 else a for n, a in arrays.items()}
         return cls(Runtime.unpack(_build, state["graph"], weights))
 
+    @property
+    def network(self) -> "BladeNet":
+        """The torch module, to compute with and not to change."""
+        return self._runtime.module
+
     def pack(self) -> tuple[State, Arrays]:
         """Return what a model file stores, with the kernels in half precision."""
         graph, arrays = self._runtime.pack()

@@ -1,0 +1,79 @@
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image, ImageDraw
+
+import windml
+from windml import damage
+from windml.damage.detection import geometry
+from windml.errors import InputError, MissingDataError
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return damage.DamageDetector.pretrained()
+
+
+def best_iou(found, box):
+    return geometry.overlaps(np.array([box, *found.box], float), np)[0][0, 1:].max(initial=0)
+
+
+def blade_with_hole():
+    photo = Image.new("RGB", (2400, 330), (110, 160, 225))
+    draw = ImageDraw.Draw(photo)
+    draw.polygon([(0, 90), (900, 150), (900, 190), (0, 270)], (215, 217, 220))
+    clean = photo.copy()
+    draw.ellipse((500, 170, 512, 182), (60, 50, 45))
+    return clean, photo
+
+
+def test_a_small_hole_in_a_long_photo_is_found_and_a_clean_blade_is_clear(shipped):
+    result = damage.inspect_flight(shipped, list(blade_with_hole()), pictures=False)
+    assert result.photos.status.tolist() == ["clear", "has findings"]
+    assert len(result.findings) == 1
+    assert best_iou(result.findings, (497, 167, 516, 186)) > 0.5
+
+
+def test_the_exported_graph_gives_the_boxes_of_inspect(shipped, run, tmp_path):
+    assert run("export", "pretrained", "-o", tmp_path / "boxes.onnx").status == 0
+    session = onnxruntime.InferenceSession(tmp_path / "boxes.onnx")
+    clean, holed = map(np.asarray, blade_with_hole())
+    assert session.run(None, {"image": clean[:, :900]})[0].shape == (0, 4)
+    for photo in (holed, damage.simulate_flight(1, patch_size=48)[0][0]):
+        boxes, probabilities, labels = session.run(None, {"image": photo})
+        found = shipped.inspect(photo)
+        np.testing.assert_allclose(boxes, found.box.tolist(), atol=1)
+        np.testing.assert_allclose(probabilities, found.probability, atol=0.01)
+        assert labels.tolist() == found.label.tolist()
+
+
+def test_it_learns_a_class_and_reports_another_kind_as_unfamiliar(tmp_path, monkeypatch):
+    monkeypatch.setattr("windml.damage.detection.examples.WHOLE_VIEWS", 1)
+    monkeypatch.setattr("windml.damage.detection.examples.WINDOWS", 8)
+    monkeypatch.setattr("windml.core.tracing.trace", lambda module: (b"", []))
+    boxes = damage.simulate_boxes(3, folder=tmp_path, patch_size=64)
+    table = windml.datasets.read_boxes(tmp_path)
+    known = table[table.label == "erosion"]
+    model = damage.DamageDetector(epochs=40, random_state=0).fit(known)
+    found = model.inspect(boxes.path[0])
+    assert best_iou(found[found.label == "erosion"], boxes.box[1]) > 0.5
+    assert best_iou(found[found.label == "unfamiliar"], boxes.box[0]) > 0.3
+    assert model.predict(boxes.path[0]).tolist() == [("erosion", "unfamiliar")]
+
+
+def test_what_cannot_be_learned_is_refused(tmp_path):
+    damage.simulate_boxes(1, folder=tmp_path, patch_size=16)
+    boxes = windml.datasets.read_boxes(tmp_path)
+    with pytest.raises(InputError, match="nothing to learn"):
+        damage.DamageDetector().fit(boxes.assign(role="rejected"))
+    with pytest.raises(InputError, match="held-out photos"):
+        damage.DamageDetector(recall=0.9).fit(boxes)
+
+
+def test_a_missing_backbone_is_not_blamed_on_the_file(monkeypatch):
+    def refuse(*_):
+        raise OSError("no connection")
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", refuse)
+    with pytest.raises(MissingDataError, match=r"backbone.*no connection"):
+        damage.DamageDetector.pretrained()

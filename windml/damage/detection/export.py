@@ -1,0 +1,129 @@
+"""A detector as one ONNX graph: the blade, a loop over the views, and the merging of boxes."""
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+from torch.export import Dim
+
+from windml.core import tracing
+from windml.damage.detection.merging import Rules, merge
+from windml.damage.detection.network import Network
+from windml.damage.detection.views import plan_views
+from windml.damage.inspection.blades import MIN_BLADE
+from windml.files import PathLike, atomic_path
+from windml.vision import BladeSegmenter
+from windml.vision.export import check_onnx_name, optimized, parse_nodes, resizing
+from windml.vision.segmentation.tuned import TunedNetwork
+
+
+class _Planning(nn.Module):
+    def __init__(self, segmenter: nn.Module, everywhere: bool) -> None:
+        super().__init__()
+        self.segmenter, self.everywhere, self.training = segmenter, everywhere, False
+
+    def forward(self, square: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+        blade = self.segmenter(square)[0][0] >= 0
+        blade = blade | (blade.float().mean() < MIN_BLADE)
+        searched = torch.ones_like(blade) if self.everywhere else blade
+        return plan_views(size.flip(0).float(), searched, torch), blade
+
+
+class _Merging(nn.Module):
+    def __init__(self, rules: Rules) -> None:
+        super().__init__()
+        self.rules, self.training = Rules(*map(torch.tensor, rules)), False
+
+    def forward(self, found: Tensor, views: Tensor, blade: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        merged = merge(found[:, 0], views, blade, self.rules, torch)
+        return merged[:, :4].round().long(), merged[:, 4], merged[:, 5].long()
+
+
+def write_graph(network: Network, rules: Rules, labels: list[str], path: PathLike) -> None:
+    """Write the graph that `DamageDetector.export_onnx` describes."""
+    check_onnx_name(path)
+    segmenter = BladeSegmenter.pretrained()
+    assert isinstance(segmenter.method_, TunedNetwork)
+    side = segmenter.image_size
+    planning = _Planning(segmenter.method_.network, not rules.on_blade.all())
+    given = torch.zeros(1, side, side, 3, dtype=torch.uint8), torch.tensor([3000, 4000])
+    with torch.no_grad():
+        views, blade = planning(*given)
+        found = network(*network.examples())[0].repeat(len(views), 1, 1, 1)
+    plan = _part("plan", planning, given, ["square", "size"], ["views", "blade"])
+    look = _part("look", network, network.examples(), ["view"], ["found"], network.free_axes)
+    names = ["found", "views", "blade"], ["boxes", "scores", "classes"]
+    free = {0: Dim.DYNAMIC}, {0: Dim.DYNAMIC}, None
+    last = _part("merge", _Merging(rules), (found, views, blade), *names, free)
+    constants = {"zero": [0], "down_and_across": [1, 2], "blade_side": [side]}
+    constants |= {"starts": [1, 0], "ends": [3, 2], "side": [4]}
+    nodes = [
+        *parse_nodes("""
+            photo = Unsqueeze(image, zero)
+            plan_size = Shape<end=2>(image)"""),
+        *resizing("photo", "blade_side", "plan_square"),
+        *plan.graph.node,
+        *parse_nodes("""
+            merge_views = Identity(plan_views)
+            merge_blade = Identity(plan_blade)
+            windows = Cast<to=7>(plan_views)
+            lengths = Shape<end=1>(windows)
+            count = Squeeze(lengths)"""),
+        helper.make_node("Loop", ["count", ""], ["merge_found"], body=_each_view(look.graph)),
+        *last.graph.node,
+        *parse_nodes("""
+            boxes = Identity(merge_boxes)
+            probabilities = Identity(merge_scores)
+            labels = Gather(names, merge_classes)"""),
+    ]
+    stored = [numpy_helper.from_array(np.array(labels, object), "names")]
+    stored += [numpy_helper.from_array(np.array(v, np.int64), n) for n, v in constants.items()]
+    graph = helper.make_graph(
+        nodes,
+        "detector",
+        [helper.make_tensor_value_info("image", TensorProto.UINT8, ["height", "width", 3])],
+        [
+            helper.make_tensor_value_info("boxes", TensorProto.INT64, ["finding", 4]),
+            helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["finding"]),
+            helper.make_tensor_value_info("labels", TensorProto.STRING, ["finding"]),
+        ],
+        [*stored, *plan.graph.initializer, *last.graph.initializer],
+    )
+    model = helper.make_model(graph, opset_imports=look.opset_import, ir_version=look.ir_version)
+    with atomic_path(path) as temporary:
+        onnx.save(model, temporary)
+
+
+def _part(
+    name: str,
+    module: nn.Module,
+    examples: tuple[Tensor, ...],
+    inputs: list[str],
+    outputs: list[str],
+    free_axes: object = None,
+) -> onnx.ModelProto:
+    """Trace a module, and put a name before each of its own."""
+    traced = tracing.to_onnx(
+        module, examples, input_names=inputs, output_names=outputs, dynamic_shapes=free_axes
+    )
+    return onnx.compose.add_prefix(optimized(traced), f"{name}_")
+
+
+def _each_view(network: onnx.GraphProto) -> onnx.GraphProto:
+    """Return the loop's body, which cuts a view out of the photo and runs the network on it."""
+    cutting = parse_nodes("""
+        go_on = Identity(going)
+        window = Gather(windows, number)
+        start = Gather(window, starts)
+        end = Gather(window, ends)
+        view_side = Gather(window, side)
+        crop = Slice(photo, start, end, down_and_across)""")
+    value = helper.make_tensor_value_info
+    return helper.make_graph(
+        [*cutting, *resizing("crop", "view_side", "look_view"), *network.node],
+        "view",
+        [value("number", TensorProto.INT64, []), value("going", TensorProto.BOOL, [])],
+        [value("go_on", TensorProto.BOOL, []), value("look_found", TensorProto.FLOAT, None)],
+        network.initializer,
+    )
