@@ -21,7 +21,7 @@ from windml import damage
 from windml.datasets import data_home, open_image, read_boxes
 
 PEER_EPOCHS = 80
-CLEAN = {"envB": "icing/blades/images/envB*", "fixed_camera": "icing/fixed_camera/*.jpg"}
+CLEAN = {"envB": "icing/blades/images/envB*"}
 
 
 def run_peer(known, held, seed):

@@ -20,6 +20,7 @@ class Site:
     centre: np.ndarray
     heading: float
     width: float  # The blade's, in pixels.
+    depth: np.ndarray | None = None  # Each pixel's distance from the blade's edge.
 
 
 def noise(shape, grain, rng, octaves=4):
@@ -84,7 +85,7 @@ def crack(site, rng):
     cover = _line(
         site, length, rng.uniform(0.9, 3), rng.uniform(0.03, 0.45), turn, rng, rng.poisson(0.6)
     )
-    layers = [(rng.uniform(0.1, 0.7) * _underneath(rng), cover * rng.uniform(0.6, 1))]
+    layers = [(rng.uniform(0.1, 0.7) * _underneath(rng), cover * rng.uniform(0.4, 1))]
     if rng.random() < 0.4:
         layers.insert(
             0, (_underneath(rng), _fringe(cover, rng.uniform(1.5, 4), rng) * rng.uniform(0.4, 1))
@@ -108,8 +109,10 @@ def split(site, rng):
 
 def burn(site, rng):
     """Paint a lightning strike: soot, and often torn laminate and a hole in its middle."""
-    length = site.width * np.exp(rng.uniform(np.log(0.2), np.log(1.8)))
-    field = _ragged(site, length, min(length, site.width) * rng.uniform(0.45, 1.1), rng)
+    length = site.width * np.exp(rng.uniform(np.log(0.2), np.log(2.4)))
+    field = _ragged(
+        site, length, min(length, site.width) * rng.uniform(0.3, 1.1), rng, rng.uniform(0.05, 0.3)
+    )
     soot = (field * rng.uniform(1.5, 6)).clip(0, 1) * rng.uniform(0.55, 0.97)
     layers = [
         (
@@ -153,6 +156,45 @@ def chip(site, rng):
     return [(_underneath(rng) * rng.uniform(0.1, 0.8), (4 * field).clip(0, 1))]
 
 
+def open_seam(site, rng):
+    """Paint a bond line that has opened. It follows the blade's outline, with grime beside it."""
+    reach = site.width * rng.uniform(0.3, 1.3)
+    taper = (1 - (site.along**2 + (2 * site.across) ** 2 * 0.4) / reach**2).clip(0, 1)
+    wobble = noise(taper.shape, 40, rng)
+    aside = np.abs(site.depth - site.width * rng.uniform(0.01, 0.1) - rng.uniform(0, 1.5) * wobble)
+    gap = rng.uniform(1, 1.5 + 0.02 * site.width) * np.sqrt(taper) * (1 + 0.25 * wobble)
+    grime = taper * np.exp(-aside / (site.width * rng.uniform(0.02, 0.12))) * rng.uniform(0, 0.9)
+    dark = rng.uniform(0.08, 0.4) * _underneath(rng)
+    return [(dark, grime), (0.6 * dark, (gap - aside).clip(0, 1) * rng.uniform(0.6, 1))]
+
+
+def scuffing(site, rng):
+    """Paint wear that the air has drawn out into streaks from the blade's edge."""
+    reach, breadth = site.width * rng.uniform(0.4, 1.6), site.width * rng.uniform(0.06, 0.3)
+    taper = (1 - (site.along**2 + (2 * site.across) ** 2) / reach**2).clip(0, 1)
+    place = (site.along + rng.normal(0, 0.4) * site.depth) / rng.uniform(1.5, 5)
+    lengths = breadth * rng.random(997)[place.astype(int) % 997] ** 2
+    cover = ((lengths * taper - site.depth) / 3 + 0.7 * noise(taper.shape, 6, rng, 2)).clip(0, 1)
+    return [(rng.uniform(0.2, 0.7) * _underneath(rng), cover * (site.depth < breadth * taper))]
+
+
+def teeth(site, rng, gap):
+    """Return the shading of a strip of vortex generators, with a gap of so many teeth."""
+    pitch = np.exp(rng.uniform(np.log(3.5), np.log(30)))
+    height, phase = pitch * rng.uniform(0.5, 1.1), site.along / pitch + gap / 2
+    across = np.abs(site.across) / height
+    lean = (phase + rng.uniform(0.1, 0.5) * site.across / height * (np.floor(phase) % 2 - 0.5)) % 1
+    fins = (1.5 - np.abs(lean - 0.4) * 8).clip(0, 1) - 0.35 * (1.5 - np.abs(lean - 0.7) * 8).clip(
+        0, 1
+    )
+    missing = (phase > 0) & (phase < gap)
+    shade = np.where(missing, rng.uniform(0.02, 0.25), fins * rng.uniform(0.15, 0.55)) * (
+        across < 0.5
+    )
+    shade += rng.uniform(0.05, 0.3) * (1 - np.abs(site.across - height / 2)).clip(0, 1)
+    return shade, missing & (across < 0.5 + 5 / height)
+
+
 # Each painter's share of all defects, and its chance of lying on the blade's edge.
-PAINTERS = {crack: (0.2, 0.15), split: (0.17, 0.6), burn: (0.2, 0.2), peeling: (0.2, 0.5)}
-PAINTERS |= {erosion: (0.1, 0.9), chip: (0.13, 0.2)}
+PAINTERS = {crack: (0.17, 0.15), split: (0.12, 0.6), burn: (0.19, 0.4), peeling: (0.12, 0.5)}
+PAINTERS |= {erosion: (0.07, 0.9), chip: (0.06, 0.2), open_seam: (0.19, 1), scuffing: (0.08, 1)}

@@ -1,12 +1,13 @@
 """Training photos: real and drawn blades, with harmless features and with generated damage."""
 
 import string
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from scipy import ndimage
 
-from benchmarks.marks.defects import PAINTERS, Site, noise
+from benchmarks.marks.defects import PAINTERS, Site, noise, teeth
 
 SIDE = 640
 SHAPE = (SIDE, SIDE)
@@ -41,12 +42,19 @@ def real_blade(photo, mask, rng):
     return np.stack(colours, 2), cover > 0.5
 
 
+def against_the_light(photo, turbine, rng):
+    """Return a whole turbine in other light, often as a silhouette."""
+    shade = ndimage.gaussian_filter(turbine.astype(np.float32), 0.7) * rng.uniform(0, 0.9)
+    image = Image.fromarray((np.asarray(photo) * (1 - shade[..., None])).astype(np.uint8))
+    return image.rotate(rng.normal(0, 4), Image.Resampling.BILINEAR).transpose(rng.integers(2))
+
+
 def drawn_blade(background, rng):
     """Return a sharp blade, or its tip, before a background or the sky, and its mask."""
-    width = SIDE * np.exp(rng.uniform(np.log(0.14), np.log(0.9)))
+    width = SIDE * np.exp(rng.uniform(np.log(0.12), np.log(1.0)))
     site = _site(SIDE * rng.uniform(0.4, 0.6, 2), _heading(rng), width)
     half = width / 2 * (1 - site.along * rng.uniform(0, 0.35) / SIDE)
-    if rng.random() < 0.55:
+    if rng.random() < 0.65:
         to_tip = (SIDE * rng.uniform(0.15, 0.45) - site.along) / (width * rng.uniform(0.5, 2.5))
         half = half * np.sqrt(1 - (1 - to_tip.clip(0, 1)) ** 2)
     across = site.across - rng.uniform(-0.9, 0.9) * (width / 2 - half)
@@ -54,7 +62,7 @@ def drawn_blade(background, rng):
     light = 1 + rng.uniform(-0.2, 0.2) * chord - rng.uniform(0, 0.35) * chord**4
     light = light + rng.uniform(0, 0.025) * noise(SHAPE, 150, rng, 7)
     paint = (
-        rng.uniform(110, 235)
+        rng.uniform(70, 250)
         * (1 + np.array([-1, 0, 1]) * rng.uniform(-0.03, 0.12))
         * np.ones((*SHAPE, 1))
     )
@@ -111,7 +119,8 @@ def _place(mask, on_edge, rng):
     down, right = (slope[around] for slope in np.gradient(depth))
     heading = np.arctan2(2 * (down * right).sum(), (right**2 - down**2).sum()) / 2 + np.pi / 2
     width = 8 * np.sqrt(depth[around].max() * depth.max())
-    return _site((4 * x, 4 * y), heading, float(np.clip(width, 40, 320)))
+    site = _site((4 * x, 4 * y), heading, float(np.clip(width, 40, 400)))
+    return replace(site, depth=ndimage.distance_transform_edt(mask).astype(np.float32))
 
 
 def add_damage(pixels, mask, rng):
@@ -121,11 +130,23 @@ def add_damage(pixels, mask, rng):
     light = np.clip(np.median(pixels[mask][::20].max(1)) / 200, 0.3, 1.15)
     for colour, cover in painter(site, rng):
         painted = painted + (cover * mask)[..., None] * (colour * light - painted)
-    rows, columns = np.nonzero(np.abs(painted - pixels).max(2) > 22 * light)
+    return painted, _box(np.abs(painted - pixels).max(2) > 22 * light)
+
+
+def add_vortex_generators(pixels, mask, rng):
+    """Add a strip of them. Return the pixels, and the box of a gap in it if there is one."""
+    site = _place(mask, 0, rng)
+    shade, missing = teeth(site, rng, rng.integers(3, 8) if rng.random() < 0.7 else 0)
+    return pixels * (1 - shade * mask)[..., None], _box(missing & mask)
+
+
+def _box(changed):
+    rows, columns = np.nonzero(changed)
     if len(rows) < 14:
-        return pixels, None
-    box = np.array([columns.min() - 3, rows.min() - 3, columns.max() + 4, rows.max() + 4])
-    return painted, box.clip(0, SIDE)
+        return None
+    return np.array([columns.min() - 3, rows.min() - 3, columns.max() + 4, rows.max() + 4]).clip(
+        0, SIDE
+    )
 
 
 def photograph(pixels, rng):

@@ -39,7 +39,7 @@ def test_every_pixel_of_the_blade_is_seen_at_full_resolution(width, height, seed
     blade = rng.random((24, 24)) < 0.02
     blade[-1, -1] = True
     views = plan_views(size, blade, np)
-    assert (views[:, :2] >= 0).all() and (views[:, 2:4] <= size).all()
+    assert ((views[:, :2] >= 0) & (views[:, 2:4] <= size)).all()
     closest = views[geometry.sides(views).max(1) <= WINDOW]
     cells = np.argwhere(blade)[:, ::-1]
     points = ((cells + rng.random(cells.shape)) / 24 * size)[:, None]

@@ -19,15 +19,15 @@ def best_iou(found, box):
 
 
 def blade_with_hole():
-    photo = Image.new("RGB", (2400, 330), (110, 160, 225))
+    photo = Image.new("RGB", (2400, 1350), (110, 160, 225))
     draw = ImageDraw.Draw(photo)
-    draw.polygon([(0, 90), (900, 150), (900, 190), (0, 270)], (215, 217, 220))
+    draw.polygon([(0, 70), (1000, 140), (1080, 180), (0, 270)], (215, 217, 220))
     clean = photo.copy()
     draw.ellipse((500, 170, 512, 182), (60, 50, 45))
     return clean, photo
 
 
-def test_a_small_hole_in_a_long_photo_is_found_and_a_clean_blade_is_clear(shipped):
+def test_a_small_hole_in_a_large_photo_is_found_and_a_clean_blade_is_clear(shipped):
     result = damage.inspect_flight(shipped, list(blade_with_hole()), pictures=False)
     assert result.photos.status.tolist() == ["clear", "has findings"]
     assert len(result.findings) == 1
@@ -38,7 +38,7 @@ def test_the_exported_graph_gives_the_boxes_of_inspect(shipped, run, tmp_path):
     assert run("export", "pretrained", "-o", tmp_path / "boxes.onnx").status == 0
     session = onnxruntime.InferenceSession(tmp_path / "boxes.onnx")
     clean, holed = map(np.asarray, blade_with_hole())
-    assert session.run(None, {"image": clean[:, :900]})[0].shape == (0, 4)
+    assert session.run(None, {"image": clean[:600, :900]})[0].shape == (0, 4)
     for photo in (holed, damage.simulate_flight(1, patch_size=48)[0][0]):
         boxes, probabilities, labels = session.run(None, {"image": photo})
         found = shipped.inspect(photo)
@@ -55,10 +55,10 @@ def test_it_learns_a_class_and_reports_another_kind_as_unfamiliar(tmp_path, monk
     table = windml.datasets.read_boxes(tmp_path)
     known = table[table.label == "erosion"]
     model = damage.DamageDetector(epochs=40, random_state=0).fit(known)
-    found = model.inspect(boxes.path[0])
-    assert best_iou(found[found.label == "erosion"], boxes.box[1]) > 0.5
-    assert best_iou(found[found.label == "unfamiliar"], boxes.box[0]) > 0.3
-    assert model.predict(boxes.path[0]).tolist() == [("erosion", "unfamiliar")]
+    found = model.inspect(boxes.path[2])
+    assert best_iou(found[found.label == "erosion"], boxes.box[3]) > 0.5
+    assert best_iou(found[found.label == "unfamiliar"], boxes.box[2]) > 0.3
+    assert model.predict(boxes.path[2]).tolist() == [("erosion", "unfamiliar")]
 
 
 def test_what_cannot_be_learned_is_refused(tmp_path):

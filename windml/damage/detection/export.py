@@ -45,7 +45,7 @@ def write_graph(network: Network, rules: Rules, labels: list[str], path: PathLik
     check_onnx_name(path)
     segmenter = BladeSegmenter.pretrained()
     assert isinstance(segmenter.method_, TunedNetwork)
-    side = segmenter.image_size
+    side = segmenter.side
     planning = _Planning(segmenter.method_.network, not rules.on_blade.all())
     given = torch.zeros(1, side, side, 3, dtype=torch.uint8), torch.tensor([3000, 4000])
     with torch.no_grad():

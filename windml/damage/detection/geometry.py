@@ -44,8 +44,8 @@ def same_class(found: Values) -> Values:
     return found[..., :, None, 5] == found[..., None, :, 5]
 
 
-def touches(mask: Values, boxes: Values, size: Values, xp: ModuleType) -> Values:
-    """Mark the boxes on or beside a mask, which spans a photo of a width and height."""
+def share_on(mask: Values, boxes: Values, size: Values, xp: ModuleType) -> Values:
+    """Return the share of each box and its margin on a mask, which spans a photo of some size."""
 
     def spans(axis: int, cells: int) -> Values:
         middles = (xp.arange(cells) + 0.5) / cells
@@ -53,7 +53,7 @@ def touches(mask: Values, boxes: Values, size: Values, xp: ModuleType) -> Values
         return ((middles > start - 1.5 / cells) & (middles < end + 1.5 / cells)) * 1.0
 
     rows, columns = spans(1, mask.shape[0]), spans(0, mask.shape[1])
-    return ((rows @ (mask * 1.0)) * columns).sum(1) > 0
+    return ((rows @ (mask * 1.0)) * columns).sum(1) / (rows.sum(1) * columns.sum(1)).clip(1)
 
 
 def _area(lengths: Values) -> Values:

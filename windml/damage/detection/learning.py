@@ -18,9 +18,9 @@ from windml.core.progress import History
 from windml.core.run import Run
 from windml.damage.detection import views
 from windml.damage.detection.examples import LabelledPhoto, ViewStore, make_views
-from windml.damage.detection.geometry import touches
+from windml.damage.detection.geometry import share_on
 from windml.damage.detection.loss import IGNORED, head_loss
-from windml.damage.detection.merging import Rules
+from windml.damage.detection.merging import ON_BLADE, Rules
 from windml.damage.detection.network import Network
 from windml.damage.detection.searching import EVERYWHERE
 from windml.damage.detection.thresholds import USUAL
@@ -75,11 +75,17 @@ def first_rules(
 ) -> Rules:
     """Return the rules that hold until thresholds are set."""
     classes = np.concatenate([photo.boxes[:, 4] for photo in photos])
-    touching = np.concatenate(
-        [touches(photo.blade, photo.boxes, image_size(photo.path), np) for photo in photos]
+    shares = np.concatenate(
+        [share_on(photo.blade, photo.boxes, image_size(photo.path), np) for photo in photos]
     )
     own = [
-        Rules(USUAL, touching[classes == number].mean() >= ON_BLADE_SHARE, join, False, False)
+        Rules(
+            USUAL,
+            (shares[classes == number] >= ON_BLADE).mean() >= ON_BLADE_SHARE,
+            join,
+            False,
+            False,
+        )
         for number in range(n_classes)
     ]
     columns = np.array([*own, Rules(USUAL, True, False, False, True)]).T

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from windml.damage.detection.geometry import Values, touches
+from windml.damage.detection.geometry import Values, share_on
 from windml.datasets.images.pixels import resized
 
 CELL = 20  # A token's side, in a view's pixels.
@@ -32,7 +32,7 @@ def plan_views(size: Values, blade: Values, xp: ModuleType) -> Values:
         boxes, exists = _grid(size, scale, xp)
         about = xp.stack([WINDOW * one, SEEN_FROM * before]) * xp.ones_like(boxes[:, :2])
         rows.append(xp.concat([boxes, about], axis=1))
-        wanted.append(exists & (shrunk > start) & touches(blade, boxes, size, xp))
+        wanted.append(exists & (shrunk > start) & (share_on(blade, boxes, size, xp) > 0))
     return xp.concat(rows)[xp.concat(wanted)]
 
 

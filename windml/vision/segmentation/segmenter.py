@@ -116,7 +116,7 @@ class BladeSegmenter(Model):
 
     def _learn(self, X: Images, masks: Images, start: Callable[[int], Method]) -> Self:
         check_range("steps", self.steps, 1)
-        frames, size, seed = list_images(X), self._size(), self._draw_seed()
+        frames, size, seed = list_images(X), self.side, self._draw_seed()
         marked = read_masks(masks, frames, allow_empty=True)
         if not any(mask.any() for mask in marked):
             read_masks(masks, frames)
@@ -128,7 +128,9 @@ class BladeSegmenter(Model):
         self.trained_on_ = {"frames": len(chosen)}
         return self
 
-    def _size(self) -> int:
+    @property
+    def side(self) -> int:
+        """The ``image_size`` that is in force."""
         if self.image_size is None:
             return 320 if self.network in (SHIPPED, FROM_IMAGENET) else 448
         check_range("image_size", self.image_size, 32, 2048)
@@ -136,7 +138,7 @@ class BladeSegmenter(Model):
 
     def _logits(self, frames: Sequence[ImageLike]) -> Iterator[Floats]:
         self.check_fitted()
-        return self.method_.logits(frames, self._size(), self.device)
+        return self.method_.logits(frames, self.side, self.device)
 
     def _untrained(self, seed: int) -> Method:
         if self.network == SHIPPED:
@@ -145,14 +147,14 @@ class BladeSegmenter(Model):
             return TunedNetwork.from_imagenet(seed)
         from windml.vision.segmentation.frozen import FrozenEncoder
 
-        return FrozenEncoder(self.network, self._size(), True, seed)
+        return FrozenEncoder(self.network, self.side, True, seed)
 
     def _unpacked(self, state: State, arrays: Arrays) -> Method:
         if "graph" in state:
             return TunedNetwork.unpack(state, arrays)
         from windml.vision.segmentation.frozen import FrozenEncoder
 
-        return FrozenEncoder.unpack(self.network, self._size(), arrays)
+        return FrozenEncoder.unpack(self.network, self.side, arrays)
 
     def _get_state(self) -> tuple[State, Arrays]:
         return self.method_.pack()
