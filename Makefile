@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := build/oldest
 
-.PHONY: demo install test lint docs snippets wheel oldest pretrained
+.PHONY: demo install test benchmarks lint docs snippets wheel oldest pretrained
 
 demo: $(BIN)/windml
 	$(BIN)/windml demo -o demo
@@ -20,6 +20,9 @@ install: .venv/installed
 
 test: install
 	$(BIN)/python -m pytest
+
+benchmarks: install
+	$(BIN)/python -m pytest -m benchmark --dist load tests/test_benchmarks.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ from benchmarks.measure import show
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.benchmark
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_benchmark_prints_finite_figures(name, data, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

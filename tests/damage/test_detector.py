@@ -19,9 +19,12 @@ def best_iou(found, box):
 
 
 def blade_with_hole():
-    photo = Image.new("RGB", (2400, 1350), (110, 160, 225))
+    rng = np.random.default_rng(0)
+    meadow = Image.fromarray((rng.uniform(0.5, 1.4, (150, 250, 1)) * (70, 105, 40)).astype("u1"))
+    pixels = np.array(meadow.resize((2000, 1200), Image.Resampling.BICUBIC))
+    pixels[60:280] = (220 - 35 * np.linspace(-0.6, 1, 220) ** 2)[:, None, None]
+    photo = Image.fromarray(pixels)
     draw = ImageDraw.Draw(photo)
-    draw.polygon([(0, 70), (1000, 140), (1080, 180), (0, 270)], (215, 217, 220))
     clean = photo.copy()
     draw.ellipse((500, 170, 512, 182), (60, 50, 45))
     return clean, photo
