@@ -83,11 +83,17 @@ def test_a_doubtful_mark_off_the_blade_is_dropped_but_a_sure_one_is_not():
         ([100, 100, 150, 150, 0.5, CRACK], [CRACK]),
         ([100, 100, 150, 150, 0.3, CRACK], [UNNAMED]),
         ([100, 100, 150, 150, 0.5, REJECTED], []),
+        ([100, 100, 190, 190, 0.5, CRACK], [UNNAMED, CRACK]),
         ([90, 0, 200, 640, 0.5, CRACK], [UNNAMED, CRACK]),  # A whole blade's box explains nothing.
     ],
 )
 def test_an_unknown_mark_stays_unless_a_known_one_explains_it(other, expected):
     assert [row[4] for row in merged([[[105, 100, 150, 160, 0.8, UNNAMED], other]])] == expected
+
+
+@pytest.mark.parametrize(("score", "count"), [(0.5, 1), (0.7, 0)])
+def test_a_rejected_kind_of_mark_overrules_a_weaker_finding(score, count):
+    assert len(merged([[[9, 9, 50, 50, 0.6, CRACK], [5, 9, 50, 60, score, REJECTED]]])) == count
 
 
 @pytest.mark.parametrize("size", [(500, 400), (2600, 1500)])

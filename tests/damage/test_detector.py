@@ -1,12 +1,14 @@
 import numpy as np
 import onnxruntime
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
+from scipy import ndimage
 
 import windml
 from windml import damage
 from windml.damage.detection import geometry
-from windml.errors import InputError, MissingDataError
+from windml.damage.inspection import quality
+from windml.errors import DataWarning, InputError, MissingDataError
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +37,22 @@ def test_a_small_hole_in_a_large_photo_is_found_and_a_clean_blade_is_clear(shipp
     assert result.photos.status.tolist() == ["clear", "has findings"]
     assert len(result.findings) == 1
     assert best_iou(result.findings, (497, 167, 516, 186)) > 0.5
+
+
+def test_a_photo_that_cannot_be_judged_never_reads_as_clear(shipped):
+    black = np.zeros((300, 400, 3), np.uint8)
+    assert shipped.predict(black).tolist() == [("not examined",)]
+    with pytest.warns(DataWarning, match="could not be examined.*black"):
+        assert shipped.inspect(black).empty
+
+
+def test_shaken_and_unfocused_photos_are_doubted():
+    sharp = Image.new("RGB", (2560, 1280), "#6a9fe0")
+    ImageDraw.Draw(sharp).polygon([(0, 300), (1500, 300), (1700, 700), (0, 700)], "#444")
+    shaken = ndimage.uniform_filter1d(np.asarray(sharp.reduce(4)), 31, axis=1)
+    photos = sharp, Image.fromarray(shaken), sharp.filter(ImageFilter.GaussianBlur(10))
+    reasons = [quality.why_doubtful(each, quality.survey(each), None) for each in photos]
+    assert reasons == [None, "The photo is blurred.", "The photo is blurred."]
 
 
 def test_the_exported_graph_gives_the_boxes_of_inspect(shipped, run, tmp_path):

@@ -115,9 +115,9 @@ class DamageClassifier(ImageClassifier):
         pandas.DataFrame
             The findings, worst first, as in `Inspection`.
         """
-        from windml.damage.inspection.flight import inspect_flight
+        from windml.damage.inspection.flight import list_findings
 
-        return inspect_flight(self, photos, pictures=False, **options).findings
+        return list_findings(self, photos, **options)
 
     def general_detector(self) -> DamageDetector:
         """Return the model with which `inspect` looks for damage that this one never learned."""

@@ -24,9 +24,9 @@ from windml.damage.detection.merging import Rules
 from windml.damage.detection.searching import find_boxes
 from windml.damage.findings import UNFAMILIAR, Finding
 from windml.damage.inspection.blades import find_blade
-from windml.damage.inspection.flight import inspect_flight
+from windml.damage.inspection.flight import inspect_flight, list_findings
 from windml.damage.scoring import score_findings
-from windml.datasets.images.decode import ImageLike, Images, list_images, open_image
+from windml.datasets.images.decode import Images, open_image
 from windml.datasets.labels.box_sets import BoxSources, read_boxes
 from windml.errors import InputError, check_range
 from windml.files import PathLike
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from windml.damage.detection.network import Network
 
 FOLDS = 7  # One of them is held out, to set the thresholds.
+REJECTED_WEIGHT = 2.0  # Rejections are few, and a user notices each one that comes back.
 MIN_GROUPS = 4  # With fewer, all photos are needed for training.
 
 
@@ -145,7 +146,7 @@ class DamageDetector(Model):
         shipped = self.pretrained() if self.unfamiliar else None
         network = learning.start(len(self.classes_), shipped and shipped.runtime_.weights, seed)
         by_class = [weights[label] for label in self.classes_.tolist()]
-        learning.learn(network, photos, np.r_[by_class, 1], self.epochs, run)
+        learning.learn(network, photos, np.r_[by_class, REJECTED_WEIGHT], self.epochs, run)
         self.runtime_ = Runtime(partial(_same, network))
         self.rules_ = learning.first_rules(
             photos, len(self.classes_), self.join, shipped and shipped.rules_
@@ -176,14 +177,11 @@ class DamageDetector(Model):
         pandas.DataFrame
             The findings, worst first, as in `Inspection`.
         """
-        return inspect_flight(self, photos, pictures=False, **options).findings
+        return list_findings(self, photos, **options)
 
     def predict(self, X: Images) -> Array:
-        """Return for each photo the tuple of its findings' labels, ``unfamiliar`` among them."""
-        self.check_fitted()
-        found = [self._search_file(photo, None) for photo in track(list_images(X), "Photos")]
-        labels = [tuple(sorted({each["label"] for each in some}, key=str)) for some in found]
-        return np.fromiter(labels, object)
+        """Return each photo's tuple of labels: ``()`` if it is clear, or ``("not examined",)``."""
+        return inspect_flight(self, X, pictures=False).labels()["predicted"].to_numpy()
 
     def save_head(self, path: PathLike) -> None:
         """Write a model file without the backbone, which `windml.load` then downloads."""
@@ -214,17 +212,13 @@ class DamageDetector(Model):
             for *box, score, number in found.tolist()
         ]
 
-    def _search_file(self, source: ImageLike, threshold: float | None) -> list[Finding]:
-        photo = open_image(source)
-        return self.search(photo, find_blade(photo), threshold)
-
     def _validate(self, held: pd.DataFrame) -> State:
         """Set the thresholds on held-out photos, and return the scores there."""
-        rows = [
-            {"photo": path, **finding}
-            for path in track(held["path"].unique(), "Validating")
-            for finding in self._search_file(path, thresholds.LOWEST)
-        ]
+        rows = []
+        for path in track(held["path"].unique(), "Validating"):
+            photo = open_image(path)
+            findings = self.search(photo, find_blade(photo), thresholds.LOWEST)
+            rows += [{"photo": path, **finding} for finding in findings]
         found = pd.DataFrame(rows, columns=["photo", "label", "probability", "box"])
         chosen = self.rules_.threshold.copy()
         for number, label in enumerate(self.classes_.tolist()):

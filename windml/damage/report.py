@@ -84,6 +84,8 @@ def write_inspection(inspection: Inspection, folder: PathLike) -> None:
 
 
 def check_replaceable(folder: Path) -> None:
-    """Refuse a folder whose photos.csv is the user's own, as that is a common name."""
+    """Refuse a file's name, and a folder whose photos.csv is the user's own."""
+    if folder.suffix.lower() in (".pdf", ".html", ".csv") and not folder.is_dir():
+        raise InputError(f"{folder} looks like a file, but the results fill a folder. Name one.")
     if (folder / PHOTOS).is_file() and not is_own_table(folder / PHOTOS, "photo,status,"):
         raise InputError(f"{folder / PHOTOS} is no inspection's result. Name another folder.")

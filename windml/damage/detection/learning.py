@@ -34,6 +34,7 @@ from windml.vision.recipe import Recipe
 
 BATCH_SIZES = {views.WHOLE: 8, views.WINDOW: 16}
 LEARNING_RATE = 0.003
+REJECTED_FROM = 0.25  # The score from which a mark is like those that were rejected.
 ON_BLADE_SHARE = 0.85  # Of a class's boxes. With less, it is also looked for off the blade.
 
 
@@ -88,7 +89,7 @@ def first_rules(
         )
         for number in range(n_classes)
     ]
-    columns = np.array([*own, Rules(USUAL, True, False, False, True)]).T
+    columns = np.array([*own, Rules(REJECTED_FROM, True, False, False, True)]).T
     if shipped:
         columns = np.c_[columns, np.array(shipped._replace(unnamed=np.ones(2)))]
     return Rules(*columns.astype(np.float32))

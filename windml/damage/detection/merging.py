@@ -8,7 +8,8 @@ from windml.damage.detection.geometry import Values
 from windml.damage.detection.views import SEEN_FROM
 
 MAX_FINDINGS = 500  # In one photo.
-EXPLAINED_IOU = 0.2  # From this overlap, a mark of unknown kind is a known one.
+EXPLAINED_IOU = 0.55  # From this overlap, a mark of unknown kind is a known one.
+REJECTED_IOU = 0.2
 GAP = 0.25  # Pieces of a crack may lie so far apart, as a share of the smaller one's length.
 ON_BLADE = 0.2  # The share of a box that lies on the blade, if its defect does.
 SURE = 0.2  # So far above its threshold, a box stands even off the blade.
@@ -52,9 +53,11 @@ def merge(
     # What a window's edge cuts off is better seen whole, if another view is sure of it.
     rank = found[:, 4] + (found[:, 4] >= threshold) * (2 - found[:, 6])
     found = _keep(found, ~geometry.outdone(found, rank, xp), xp)
-    named = ~unnamed & (found[:, 4] >= threshold)
-    explained = ((geometry.overlaps(found, xp)[0] > EXPLAINED_IOU) & named).any(1)
-    found = _keep(found, ~(hidden | (unnamed & explained)), xp)
+    iou, score = geometry.overlaps(found, xp)[0], found[:, 4]
+    named, like_rejected = (kinds & (score >= threshold) for kinds in (~unnamed, hidden & ~unnamed))
+    explained = unnamed & ((iou > EXPLAINED_IOU) & named).any(1)
+    overruled = (iou > REJECTED_IOU) & like_rejected & (unnamed[:, None] | (score > score[:, None]))
+    found = _keep(found, ~(hidden | explained | overruled.any(1)), xp)
     return found[(found[:, 4] > 0) & (found[:, 4] >= (threshold if least is None else least)), :6]
 
 

@@ -59,7 +59,7 @@ class Examiner(ABC):
         if self._skip and not self._is_close_up(photo):
             blade = find_blade(photo)
             result.blade_found = blade is not None
-        if reason := quality.why_doubtful(grey, blade):
+        if reason := quality.why_doubtful(photo, grey, blade):
             result.doubts.append(reason)
         if result.blade_found is False:
             result.doubts.append(NO_BLADE)

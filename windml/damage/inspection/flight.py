@@ -4,9 +4,18 @@ import os
 import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from windml.damage.inspection.assets import find_assets
-from windml.damage.inspection.examiners import BoxExaminer, Examination, Examiner, TileExaminer
+from windml.damage.inspection.examiners import (
+    NOT_EXAMINED,
+    BoxExaminer,
+    Examination,
+    Examiner,
+    TileExaminer,
+)
 from windml.damage.inspection.results import FINDING as FINDING
 from windml.damage.inspection.results import Gatherer
 from windml.damage.inspection.results import Inspection as Inspection
@@ -30,6 +39,7 @@ from windml.errors import (
     OnError,
     WindmlError,
     check_range,
+    counted,
     warn,
 )
 from windml.files import list_files
@@ -95,6 +105,10 @@ def inspect_flight(
              status                 note
     0  not examined  The photo is black.
     """
+    if not hasattr(model, "check_fitted"):
+        raise InputError(
+            f"model has to be a damage model, not {model!r}. Open a file with windml.load."
+        )
     model.check_fitted()
     check_range("tile_size", 16 if tile_size is None else tile_size, 16)
     check_range("threshold", threshold or 0, 0, 1)
@@ -129,7 +143,24 @@ def inspect_flight(
     classifier = None if isinstance(model, BoxFinder) else model
     result = gatherer.finish(examiner.classes, mm_per_pixel, classifier)
     result.problems, result.limits = problems, examiner.limits
+    least = "its own threshold" if threshold is None else f"a threshold of {threshold:g}"
+    result.method = f"{type(model).__name__}, at {least}"
     return result
+
+
+def list_findings(
+    model: BoxFinder | TileClassifier, photos: Images, **options: Any
+) -> pd.DataFrame:
+    """Return the findings of `inspect_flight`, and warn where their lack is no all-clear."""
+    result = inspect_flight(model, photos, pictures=False, **options)
+    read = result.photos[result.photos["width"].notna()]
+    if len(unjudged := read[read["status"] == NOT_EXAMINED]):
+        first = unjudged.iloc[0]
+        warn(
+            f"{counted(len(unjudged), 'photo')} could not be examined, such as {first['photo']}. "
+            f"{first['note']} inspect_flight gives each photo's status."
+        )
+    return result.findings
 
 
 def _list_photos(photos: Images) -> list[ImageLike]:

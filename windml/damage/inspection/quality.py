@@ -13,6 +13,9 @@ LOST_SHARE = 0.9  # Of a blade that is black or white.
 # The strongest edge's slope at a fine scale over that at a coarse one: 4 if it is sharp, and
 # this much after a Gaussian blur of about 0.6% of the photo's side.
 BLURRED = 1.5
+FAINT = 1.0  # Grey levels a pixel. A lesser slope is shading, and no edge.
+DIRECTIONS = [(np.cos(angle), np.sin(angle)) for angle in np.arange(8) * np.pi / 8]
+SPOTS = 8  # Of the strongest edges, which are looked at in full resolution.
 
 
 def survey(photo: Image.Image) -> Floats:
@@ -33,7 +36,7 @@ def why_empty(grey: Floats) -> str | None:
     return "The photo is blank." if np.ptp(calm) < BLANK else None
 
 
-def why_doubtful(grey: Floats, blade: Flags | None) -> str | None:
+def why_doubtful(photo: Image.Image, grey: Floats, blade: Flags | None) -> str | None:
     """Say why damage might not show in a surveyed photo, if so."""
     shown = grey
     if blade is not None:
@@ -43,5 +46,28 @@ def why_doubtful(grey: Floats, blade: Flags | None) -> str | None:
         return f"{subject} is too dark."
     if np.count_nonzero(shown > WHITE) > LOST_SHARE * shown.size:
         return f"{subject} is blown out."
-    fine, coarse = (ndimage.gaussian_gradient_magnitude(grey, scale).max() for scale in (1, 4))
-    return "The photo is blurred." if fine < BLURRED * coarse else None
+    return "The photo is blurred." if _is_blurred(photo, grey) else None
+
+
+def _is_blurred(photo: Image.Image, grey: Floats) -> bool:
+    """Tell whether edges are soft in some direction, or too soft for a large photo's pixels."""
+    fine, coarse = _slopes(grey, 1), _slopes(grey, 4)
+    # A camera's shake spares the edges that run along it, so each direction is judged apart.
+    for across, down in DIRECTIONS:
+        sharp, soft = (np.abs(across * x + down * y).max() for x, y in (fine, coarse))
+        if sharp < BLURRED * soft and soft > FAINT:
+            return True
+    scale = photo.width / grey.shape[1]
+    if scale < 3:
+        return False
+    strongest = np.argsort(np.hypot(*fine), axis=None)[-1 : -SPOTS * 20 : -20]
+    for y, x in zip(*np.unravel_index(strongest, grey.shape), strict=True):
+        corner = np.clip(np.array([x, y]) * scale - 64, 0, np.subtract(photo.size, 128)).astype(int)
+        spot = np.asarray(photo.crop(np.r_[corner, corner + 128].tolist()).convert("L"), np.float32)
+        if np.hypot(*_slopes(spot, 2)).max() >= BLURRED * np.hypot(*_slopes(spot, 8)).max():
+            return False
+    return True
+
+
+def _slopes(grey: Floats, scale: float) -> list[Floats]:
+    return [ndimage.gaussian_filter(grey, scale, order) for order in ((0, 1), (1, 0))]

@@ -15,7 +15,7 @@ from windml.damage.inspection import pictures as drawing
 from windml.damage.inspection.examiners import CLEAR, HAS_FINDINGS, NOT_EXAMINED, Examination
 from windml.damage.inspection.pictures import Picture
 from windml.damage.inspection.search import TileClassifier, TileFinding
-from windml.damage.inspection.severity import Rating, key_of
+from windml.damage.inspection.severity import Rating, rating_of
 
 ABOUT = ["turbine", "blade", "time", "latitude", "longitude", "altitude"]
 FINDING = ["photo", "label", "probability", "box", *ABOUT]
@@ -50,6 +50,8 @@ class Inspection:
         What was not looked for.
     ratings : dict
         The severity of each class.
+    method : str
+        The model and its threshold, in words.
 
     Examples
     --------
@@ -66,6 +68,7 @@ class Inspection:
     heat_maps: dict[int, Picture] = field(default_factory=dict, repr=False)
     limits: list[str] = field(default_factory=list)
     ratings: dict[str, Rating] = field(default_factory=dict, repr=False)
+    method: str = ""
 
     def summary(self) -> dict[str, int]:
         """Count the findings, and the photos of each status."""
@@ -85,9 +88,10 @@ class Inspection:
         by_photo = self.findings.groupby("photo")["label"]
         found = {photo: tuple(sorted(set(labels), key=str)) for photo, labels in by_photo}
         photos = self.photos["photo"]
+        found |= dict.fromkeys(photos[self.photos["status"] == NOT_EXAMINED], (NOT_EXAMINED,))
         table = pd.DataFrame({"sample": photos, "predicted": [found.get(p, ()) for p in photos]})
         table["status"] = self.photos["status"]
-        for label in self.classes:
+        for label in [*self.classes, UNFAMILIAR]:
             best = (
                 self.findings[self.findings["label"] == label].groupby("photo")["probability"].max()
             )
@@ -130,7 +134,7 @@ class Gatherer:
         """Take a photo, which is None if it could not be read."""
         row, first, ranks = len(self._photos), len(self._findings), []
         for finding in seen.findings:
-            rating = self._ratings.get(key_of(finding["label"]), Rating())
+            rating = rating_of(finding["label"], self._ratings)
             ranks.append(finding["probability"] * rating.weight)
             rated = {"severity": rating.severity, "rank": ranks[-1], "row": row}
             self._findings.append({**about, **finding, **rated})

@@ -44,6 +44,12 @@ def key_of(label: Hashable) -> str:
     return "".join(str(label).lower().replace("_", " ").replace("-", " ").split())
 
 
+def rating_of(label: Hashable, ratings: Mapping[str, Rating]) -> Rating:
+    """Return a label's rating. Unknown damage that is not rated may be the worst."""
+    worst = max((rating.weight for rating in ratings.values()), default=1.0)
+    return ratings.get(key_of(label), Rating(weight=worst if label == UNFAMILIAR else 1.0))
+
+
 def read_ratings(
     severity: Mapping[Hashable, float] | TableSource | None, classes: Sequence[Hashable]
 ) -> dict[str, Rating]:

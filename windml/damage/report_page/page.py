@@ -6,6 +6,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from importlib.resources import files
 from itertools import takewhile
 from pathlib import Path
@@ -18,9 +19,9 @@ import pandas as pd
 import windml
 from windml.damage.inspection.examiners import CLEAR, HAS_FINDINGS, NOT_EXAMINED
 from windml.damage.inspection.results import Inspection, by_asset
-from windml.damage.inspection.severity import Rating, key_of
+from windml.damage.inspection.severity import Rating, rating_of
 from windml.datasets.labels.findings import REVIEW, digest, whereabouts
-from windml.errors import counted
+from windml.errors import InputError, counted
 from windml.files import PathLike, atomic_path
 from windml.reporting.page import data_uri
 
@@ -37,6 +38,7 @@ class _Blade:
     photos: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))  # By status.
     labels: Counter[Hashable] = field(default_factory=Counter)
     worst: Rating | None = None
+    unrated: int = 0
 
     @property
     def title(self) -> str:
@@ -46,6 +48,7 @@ class _Blade:
 
     def count(self, label: Hashable, rating: Rating) -> None:
         self.labels[label] += 1
+        self.unrated += not rating.severity
         if rating.severity and (self.worst is None or rating.weight > self.worst.weight):
             self.worst = rating
 
@@ -63,12 +66,14 @@ def write_report(inspection: Inspection, path: PathLike) -> None:
     >>> model = damage.DamageClassifier("lacb_ecbam", image_size=32).set_params(epochs=1)
     >>> write_report(damage.inspect_flight(model.fit(images, labels), images[:2]), "report.html")
     """
+    if not isinstance(inspection, Inspection):
+        raise InputError("A report needs the result of inspect_flight, which keeps the pictures.")
     findings = defaultdict(list)
     for row, finding in (
         _with_none(inspection.findings.sort_values("number")).to_dict("index").items()
     ):
         pictures = {"crop": inspection.crops.get(row), "heat": inspection.heat_maps.get(row)}
-        rating = inspection.ratings.get(key_of(finding["label"]), Rating())
+        rating = rating_of(finding["label"], inspection.ratings)
         findings[finding["photo"]].append({**finding, **pictures, "rating": rating})
     photos = _with_none(inspection.photos).to_dict("records")
     names = _short_names(inspection.photos["photo"].tolist())
@@ -122,6 +127,7 @@ def _render(
         review=review,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        today=date.today(),
         version=windml.__version__,
         HAS_FINDINGS=HAS_FINDINGS,
         CLEAR=CLEAR,

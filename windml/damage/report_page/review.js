@@ -88,9 +88,24 @@ function showTotals() {
   byId("progress").textContent = state.unsaved ? `${tally} (not yet saved as a file)` : tally;
   const begun = counts.undecided < findings.size || Object.values(state.verdicts).some(Boolean);
   document.body.classList.toggle("reviewed", begun);
+  showStatuses();
   for (const cell of document.querySelectorAll("[data-section]")) {
     cell.textContent = remaining(byId(cell.dataset.section));
   }
+}
+
+// A photo whose findings are all rejected is clear, unless something hindered its search.
+function showStatuses() {
+  const counts = { "with-findings": 0, clear: 0, "not-examined": 0 };
+  for (const article of document.querySelectorAll("article")) {
+    const own = review.photos[article.dataset.photo].findings;
+    const standing = own.some((finding) => decisionOn(finding).decision !== "rejected");
+    const verdict = state.verdicts[article.dataset.photo];
+    article.classList.toggle("dismissed", own.length > 0 && !standing);
+    if (standing || verdict === "missed") counts["with-findings"] += 1;
+    else counts[Number(article.dataset.doubted) ? "not-examined" : "clear"] += 1;
+  }
+  for (const [id, count] of Object.entries(counts)) byId(id).textContent = count;
 }
 
 function remaining(section) {
