@@ -21,7 +21,7 @@ from windml import damage
 from windml.datasets import data_home, open_image, read_boxes
 
 PEER_EPOCHS = 80
-CLEAN = {"envB": "icing/blades/images/envB*"}
+UNSEEN = {"wtbid": "damage/wtbid/*.jpg", "envB": "icing/blades/images/envB*"}
 
 
 def run_peer(known, held, seed):
@@ -78,7 +78,7 @@ def boxes(seeds, tiny=False):
 def pretrained(seeds, tiny=False):
     """Run the shipped detector on photos that are new to it, and write reports to look at."""
     model, rows = damage.DamageDetector.pretrained(), []
-    for name, place in {"wtbid": "damage/wtbid/*.jpg", **CLEAN}.items():
+    for name, place in UNSEEN.items():
         result = damage.inspect_flight(
             model, sorted(data_home().glob(place))[: 1 if tiny else None]
         )
@@ -87,7 +87,7 @@ def pretrained(seeds, tiny=False):
         rows.append(
             {"photos of": name, **counts, "findings a photo": result.photos.findings.mean()}
         )
-    show("Real. wtbid is damaged, and the others are clean; the reports are in out/", rows)
+    show("Real. wtbid is damaged, and envB is clean; the reports are in out/", rows)
 
 
 def inspect(seeds, tiny=False):

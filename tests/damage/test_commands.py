@@ -61,7 +61,7 @@ def test_exit_status_tells_the_outcomes_apart(run, by_colour, tmp_path, write):
     assert [line.split(",")[1:3] for line in lines[1:4]] == [
         ["", "clear"],
         ["crack | unfamiliar", "has findings"],
-        ["", "not examined"],
+        ["not examined", "not examined"],
     ]
 
 

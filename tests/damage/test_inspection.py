@@ -92,8 +92,8 @@ def test_numbers_sizes_and_severities(tmp_path, write):
     shown = findings[["label", "number", "severity", "width_px", "height_mm", "turbine", "blade"]]
     assert shown.to_numpy().tolist() == [
         ["crack", 3, "4.5", 60, 5, "WTG10", "A"],
-        ["oil", 1, "1", 30, 20, "WTG9", "C"],
-        ["unfamiliar", 2, "", 13, 6.5, "WTG9", "C"],
+        ["unfamiliar", 1, "", 13, 6.5, "WTG9", "C"],  # Not rated, so it may be the worst.
+        ["oil", 2, "1", 30, 20, "WTG9", "C"],
     ]
     words = pd.DataFrame({"class": ["crack"], "severity": ["Critical"]})
     with pytest.warns(DataWarning, match=r"lacks \['oil'\]"):

@@ -66,6 +66,10 @@ def test_decisions_outlast_a_reload_and_become_labels(page, tmp_path, monkeypatc
         "not rated",
     )
     assert (page.inner_text("#f4 .action"), page.inner_text("#f4 .severity")) == (MARKUP, "2")
+    assert page.locator(".totals b").all_inner_texts() == ["2", "2", "0"]
+    page.select_option("#p3 select", "missed")
+    assert page.locator(".totals b").all_inner_texts() == ["3", "1", "0"]
+    page.select_option("#p3 select", "")
     assert "<b>.png" in page.inner_text("#p0 h3")
     assert (page.title(), page.locator("img[src=x]").count()) == ("Blade inspection", 0)
 
@@ -76,8 +80,8 @@ def test_decisions_outlast_a_reload_and_become_labels(page, tmp_path, monkeypatc
         for b in read_boxes(file).fillna("").itertuples()
     ] == [
         ("1", "crack", CRACK, "rejected"),
-        ("1", MARKUP, OIL, "damage"),
-        ("1", "damage", BURN, "damage"),
+        ("1", MARKUP, BURN, "damage"),
+        ("1", "oil", OIL, "damage"),
         ("2", "Pin_hole", CRACK, "damage"),
         ("2", "oil", OIL, "ignore"),
         ("3", "", "", "clear"),

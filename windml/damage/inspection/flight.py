@@ -106,9 +106,7 @@ def inspect_flight(
     0  not examined  The photo is black.
     """
     if not hasattr(model, "check_fitted"):
-        raise InputError(
-            f"model has to be a damage model, not {model!r}. Open a file with windml.load."
-        )
+        raise InputError(f"{model!r} is no damage model. Open a model file with windml.load.")
     model.check_fitted()
     check_range("tile_size", 16 if tile_size is None else tile_size, 16)
     check_range("threshold", threshold or 0, 0, 1)
