@@ -1,0 +1,1 @@
+"""Icing in winter weather, on whole frames, from renderers that share no code with windml."""
