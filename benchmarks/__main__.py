@@ -18,6 +18,8 @@ BENCHMARKS = {
     **{f"damage-{name}": ("damage_boxes", name) for name in ("boxes", "pretrained", "inspect")},
     **{f"tower-{name}": ("tower_radar", name) for name in ("quality", "uwb")},
     **{f"icing-{name}": ("icing", name) for name in ("quality", "paper", "masks", "speed")},
+    "icing-winter": ("winter.scores", "quality"),
+    "icing-month": ("winter.events", "quality"),
     **{
         f"speed-{name}": (f"speed.{name}", "run")
         for name in ("start", "clutter", "faults", "images", "training", "tower")

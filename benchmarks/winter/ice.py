@@ -12,7 +12,7 @@ from benchmarks.winter.paint import grey, noise, pixels, ramp, tinted
 
 # How far the ice sticks out at the tip, and how far back it covers the blade, in chords.
 ICES = {
-    "thin rime": ((0.07, 0.13), (0.12, 0.25)),
+    "thin rime": ((0.04, 0.11), (0.08, 0.2)),
     "thick rime": ((0.18, 0.35), (0.3, 0.7)),
     "glaze": ((0.06, 0.12), (0.4, 0.9)),
 }
@@ -97,7 +97,7 @@ def _shape(axes, blade, kind, growth, rng):
     texture = _texture(axes, rng)
     feathers = along + rng.uniform(0, 0.6) * depth
     jagged = 0.3 * _wave(along, chord / 2, rng) + 0.45 * _wave(feathers, max(3, chord / 14), rng)
-    reach = max(out, 5) * amount * (1 + jagged * (0.5 if kind == "glaze" else 1))
+    reach = max(out, 4) * amount * (1 + jagged * (0.5 if kind == "glaze" else 1))
     if kind == "glaze":
         reach += min(0.6 * chord * growth, 55) * amount * _icicles(axes, rng)
     patchy = noise(blade.shape, max(4, chord / 8), rng)
@@ -125,6 +125,15 @@ def _surface(axes, ice, texture, light, kind, rng):
     return min(light * rng.uniform(1, 1.15), 250) * shade, rng.uniform(0.88, 1)
 
 
+def _softness(level, blade):
+    """Estimate the blur of a blade's outline, as a Gaussian's deviation in pixels."""
+    outline = np.argwhere((blade ^ ndimage.binary_erosion(blade, border_value=1))[6:-6, 6:-6])
+    windows = np.lib.stride_tricks.sliding_window_view(level, (13, 13))[*outline[::10].T]
+    steepest = np.hypot(*np.gradient(windows, axis=(1, 2))).max((1, 2))
+    seen = np.median(np.ptp(windows, axis=(1, 2)) / (steepest + 1)) / np.sqrt(2 * np.pi)
+    return float(np.sqrt(np.clip(seen**2 - 0.6, 0.36, 4)))  # Differences add a blur of their own.
+
+
 def ice_layer(image, parts, kind, rng, growth=1.0):
     """Return ice for each blade of a frame, as an RGBA picture, and its mask.
 
@@ -143,10 +152,13 @@ def ice_layer(image, parts, kind, rng, growth=1.0):
         ice &= ~tower
         light = float(np.quantile(grey(image[box])[blade], 0.75))
         level, opacity = _surface(axes, ice, texture, light, kind, rng)
-        alpha = ndimage.gaussian_filter(np.float32(ice), 0.6) * opacity
+        # Ice that was sharper than the blade would give itself away.
+        softness = _softness(grey(image[box]), blade)
+        level = ndimage.gaussian_filter(level, softness - 0.3)
+        alpha = ndimage.gaussian_filter(np.float32(ice * opacity), softness)
         # Ice is lit as the blade is, and is a little bluer.
         colour = image[box][blade].mean(0)
-        colour = np.sqrt(colour / colour.mean()) * [0.98, 1, 1.02]
+        colour = (colour / colour.mean()) ** 0.7 * [0.98, 1, 1.01]
         piece = np.dstack([tinted(level, colour), pixels(255 * alpha)])
         np.copyto(layer[box], piece, where=piece[..., 3:] > layer[box][..., 3:])
         mask[box] |= ice

@@ -19,7 +19,7 @@ def noise(shape, cell, rng):
 
 def ramp(values, low, high):
     """Rise from 0 at ``low`` to 1 at ``high``."""
-    return np.float32(np.clip((values - low) / (high - low), 0, 1))
+    return np.clip((np.float32(values) - low) / (high - low), 0, 1, dtype=np.float32)
 
 
 def pixels(values):
