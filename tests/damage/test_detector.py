@@ -98,3 +98,10 @@ def test_a_missing_backbone_is_not_blamed_on_the_file(monkeypatch):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", refuse)
     with pytest.raises(MissingDataError, match=r"backbone.*no connection"):
         damage.DamageDetector.pretrained()
+
+
+def test_it_trains_on_a_processor_without_bfloat16(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)
+    photo = damage.simulate_boxes(1, folder=tmp_path, patch_size=32).path[0]
+    model = damage.DamageDetector(epochs=1, unfamiliar=False, device="cpu").fit(tmp_path)
+    assert model.inspect(photo, threshold=0).probability.between(0, 1).any()

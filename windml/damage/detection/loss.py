@@ -19,7 +19,9 @@ def head_loss(
 ) -> Tensor:
     """Return the loss. ``labelled`` has each view's boxes as left, top, right, bottom and class."""
     with half_precision(pixels.device):
-        large, context = head.coarse(tokens)
+        # The tokens are stored in bfloat16, in which not every processor computes.
+        halved = torch.is_autocast_enabled(pixels.device.type)
+        large, context = head.coarse(tokens if halved else tokens.float())
         views, corners = _choose_crops(labelled, large.detach())
         crops = _vary(_cut(pixels, views, corners, CELL))
         around = _cut(context.permute(0, 2, 3, 1), views, corners, 1)
