@@ -53,3 +53,4 @@ pretrained: install
 	$(BIN)/python -m pip install --quiet --editable ".[rebuild]"
 	$(BIN)/python -m benchmarks.blades.rebuild
 	$(BIN)/python -m benchmarks.marks
+	$(BIN)/python -m benchmarks.ice_finder

@@ -17,7 +17,7 @@ BENCHMARKS = {
     **{f"damage-{name}": ("damage", name) for name in ("quality", "small", "scratch", "paper")},
     **{f"damage-{name}": ("damage_boxes", name) for name in ("boxes", "pretrained", "inspect")},
     **{f"tower-{name}": ("tower_radar", name) for name in ("quality", "uwb")},
-    **{f"icing-{name}": ("icing", name) for name in ("quality", "paper", "masks", "speed")},
+    **{f"icing-{name}": ("icing", name) for name in ("paper", "masks", "speed")},
     "icing-winter": ("winter.scores", "quality"),
     "icing-month": ("winter.events", "quality"),
     **{

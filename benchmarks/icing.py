@@ -6,12 +6,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 from PIL import Image
-from sklearn.metrics import f1_score
 
+import windml
 from benchmarks import icing_test_set as test_set
-from benchmarks.measure import cold_module, run_here, show, show_spread, timed
-from windml import icing, vision
+from benchmarks.measure import best_time, cold_module, run_here, show, timed
+from windml import icing
 
 SITES, VGG, SMALL = ("envA", "envB"), "vgg16.tv_in1k", "resnet18.tv_in1k"
 FULL = SimpleNamespace(
@@ -19,10 +20,7 @@ FULL = SimpleNamespace(
     every=1,
     crops={},
     ice_photos=6,
-    synthetic=400,
-    per_class=140,
     synthesizer={},
-    detector={},
     style={"steps": 40, "size": 96},
     comparison={"networks": ["mobilenetv2_100.ra_in1k"]},
     segmenter={"network": "vit_small_patch14_dinov2.lvd142m"},
@@ -31,6 +29,7 @@ FULL = SimpleNamespace(
     images=200,
     optimiser={"size": 64},
     command=cold_module,
+    frame=(1920, 1080),
     command_options=[],
 )
 TINY = SimpleNamespace(
@@ -38,10 +37,7 @@ TINY = SimpleNamespace(
     every=6,
     crops={"train": (4, 4, 2), "test": (2, 2, 8)},
     ice_photos=1,
-    synthetic=4,
-    per_class=4,
     synthesizer={"method": "quick", "steps": 1, "size": 32},
-    detector={"network": SMALL, "image_size": 32},
     style={"steps": 1, "size": 32},
     comparison={
         "networks": [SMALL],
@@ -52,12 +48,13 @@ TINY = SimpleNamespace(
         "epochs": 1,
     },
     segmenter={"network": SMALL, "image_size": 32, "steps": 1},
-    blades=1,
+    blades=2,
     side=32,
     images=1,
     optimiser={"size": 32, "steps": 1},
     command=run_here,
-    command_options=["--network", SMALL, "--image-size", 32, "--synthetic", 4],
+    frame=(160, 90),
+    command_options=["--synthetic", 4],
 )
 
 
@@ -70,54 +67,6 @@ def _park(name, size):
         test.images,
         test.table.label,
     )
-
-
-def quality(seeds, tiny=False):
-    """Adapt to each site, beside the same classifier on the paper's set without adaptation."""
-    size = TINY if tiny else FULL
-    for name, other in zip(size.sites, reversed(SITES), strict=False):
-        park, rows = _park(name, size), []
-        table = test_set.site(name, size.every, **size.crops)[1].table
-        clean, iced = table.label == "blade", table.label == "ice"
-        adapt = partial(
-            icing.adapt,
-            park.background,
-            park.blades,
-            test_set.ice_photos("train")[: size.ice_photos],
-            n_synthetic=size.synthetic,
-            synthesizer=icing.IceSynthesizer(**size.synthesizer),
-            detector=icing.IceDetector(**size.detector),
-        )
-        for seed in seeds:
-            models = {"adapt": adapt(park.masks, random_state=seed)}
-            if not seed:
-                models["adapt without masks"] = adapt(random_state=seed)
-                data = icing.paper_training_set(_park(other, size), park, per_class=size.per_class)
-                plain = icing.IceDetector(**size.detector, random_state=seed)
-                models["no adaptation"] = plain.fit(*data)
-            for method, model in models.items():
-                analysis = vision.Analysis.join(model.analyse(park.test))
-                found = model.decide(analysis.probabilities)
-                rows.append(
-                    {
-                        "method": method,
-                        "macro_f1": f1_score(
-                            table.label, found, labels=test_set.CLASSES, average="macro"
-                        ),
-                        "clean called ice": (found[clean] == "ice").mean(),
-                        "light ice found": (found[iced & (table.share < 0.4)] == "ice").mean(),
-                        "heavier ice found": (found[table.share >= 0.4] == "ice").mean(),
-                        "unusable": (found == "unusable").mean(),
-                    }
-                )
-                if method != "no adaptation":  # Which learns no shares.
-                    errors = (table.share - model.shares(analysis))[iced].abs()
-                    rows[-1]["share error"] = errors.mean()
-        show_spread(
-            f"{name}: clean blades from {table.group[clean].nunique()} groups of frames",
-            rows,
-            "method",
-        )
 
 
 def paper(seeds, tiny=False):
@@ -175,28 +124,28 @@ def _time_schedules(blade, photo, size):
     show(f"The optimiser at {transfer.size}×{transfer.size}", rows)
 
 
-def _time_adapt(park, photos, size):
-    sets = {
-        "background": park.background,
-        "blades": park.blades,
-        "masks": park.masks,
-        "ice": photos,
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        for kind, images in sets.items():
-            (Path(folder) / kind).mkdir()
-            for number, image in enumerate(images):
-                Image.fromarray(np.asarray(image)).save(f"{folder}/{kind}/{number}.png")
-        options = [*(f"--{kind}={folder}/{kind}" for kind in sets), *size.command_options]
-        seconds, memory = size.command(
-            "windml", "icing", "adapt", *options, "-o", f"{folder}/m.windml"
-        )
-    title = f"adapt, {len(park.blades)} blades and {len(park.background)} backgrounds"
-    show(title, [{"s": seconds, "MB": memory}])
+def _time_commands(frames, photos, size):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for part in ("blades", "masks", "ice"):
+            (folder / part).mkdir()
+        for number, row in enumerate(frames.itertuples()):
+            stem = f"{pd.Timestamp('2024') + pd.Timedelta(minutes=number):%Y%m%d_%H%M}"
+            Image.open(row.image).resize(size.frame).save(folder / f"blades/{stem}.jpg", quality=92)
+            Image.open(row.mask).resize(size.frame, 0).save(folder / f"masks/{stem}.png")
+        for number, photo in enumerate(photos):
+            photo.save(folder / f"ice/{number}.png")
+        model = folder / "model.windml"
+        options = [f"--{part}={folder / part}" for part in ("blades", "masks", "ice")]
+        adapt = "windml", "icing", "adapt", *options, *size.command_options, "-o", model
+        rows = [dict(zip(("s", "MB"), size.command(*adapt), strict=True), job="adapt, with masks")]
+        watch = partial(icing.monitor, windml.load(model), folder / "blades")
+        rows.append({"job": "monitor, a frame", "s": best_time(watch, 2) / len(frames)})
+    show(f"{len(frames)} frames of {size.frame[0]}×{size.frame[1]}", rows)
 
 
 def speed(seeds, tiny=False):
-    """Time synthesis beside the paper's optimisation, and the adapt command."""
+    """Time synthesis beside the paper's optimisation, and adapting and monitoring."""
     size = TINY if tiny else FULL
     frames = test_set.frames(size.every).nlargest(size.blades, "blade_fraction")
     photos, square = test_set.ice_photos("train")[: size.ice_photos], (size.side, size.side)
@@ -206,4 +155,4 @@ def speed(seeds, tiny=False):
     ]
     _time_synthesis(blades, marked, photos, size)
     _time_schedules(blades[len(blades) // 5], photos[len(photos) // 6], size)
-    _time_adapt(_park("envA", size), photos, size)
+    _time_commands(frames, photos, size)

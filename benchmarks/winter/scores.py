@@ -23,11 +23,7 @@ def adapted(site, seed, masks=False, tiny=False):
     known, photos, options = site_frames(site, "train"), ice_photos("train"), {}
     if tiny:
         known, photos = known.nlargest(4, "blade_fraction"), photos[:1]
-        options = {
-            "n_synthetic": 4,
-            "synthesizer": icing.IceSynthesizer(method="quick", steps=1, size=32),
-            "detector": icing.IceDetector("resnet18.tv_in1k", image_size=32),
-        }
+        options = {"n_synthetic": 4}
     marked = list(known["mask"]) if masks else None
     return icing.adapt(
         blades=list(known.image), ice=photos, masks=marked, random_state=seed, **options
@@ -142,6 +138,8 @@ def quality(seeds, tiny=False):
             "Another site: envB": score(model, "envB", None, seed=seed, **size),
             "Real photos": score_real(model, 1 if tiny else None),
         }
+        shipped = icing.IceFinder.pretrained()
+        results["Not adapted: envB"] = score(shipped, "envB", None, seed=seed, **size)
         model = adapted("envB", seed, masks=True, tiny=tiny)
         results["Adapted site: envB, its masks"] = score(model, "envB", "test", seed=seed, **size)
         for part, rows in results.items():

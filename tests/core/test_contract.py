@@ -88,6 +88,11 @@ PARK = icing.simulate_park(2)
 CASES = {
     "BladeRecognizer": recognizer_case,
     "IceDetector": lambda: image_case(icing.IceDetector("resnet18.tv_in1k", image_size=32)),
+    "IceFinder": lambda: Case(
+        icing.IceFinder(steps=1),
+        (PARK.blades, icing.IceSynthesizer(pretrained=False).fit(PARK.ice[:1])),
+        lambda model: model.predict_proba(PARK.ice),
+    ),
     "IceSynthesizer": lambda: Case(
         icing.IceSynthesizer("quick", steps=2, size=32),
         (PARK.ice,),
@@ -181,7 +186,7 @@ def test_saved_model_is_the_same_model(case, fitted, tmp_path):
 
 def test_class_weight_is_used_and_checked(case, fitted):
     if "class_weight" not in case.model.get_params():
-        assert not hasattr(fitted, "classes_")
+        assert not is_classifier(fitted)
         return
     weighted = clone(case.model).set_params(class_weight={fitted.classes_.tolist()[0]: 30})
     answers = case.answer(weighted.fit(*case.training)), case.answer(fitted)
@@ -192,7 +197,8 @@ def test_class_weight_is_used_and_checked(case, fitted):
 
 def test_classifiers_return_the_users_labels_in_a_search(case):
     if not is_classifier(case.model):
-        assert isinstance(case.model, vision.BladeSegmenter) == hasattr(case.model, "predict_proba")
+        marks_pixels = isinstance(case.model, vision.BladeSegmenter | icing.IceFinder)
+        assert marks_pixels == hasattr(case.model, "predict_proba")
         return
     X, y = case.training
     scoring = metrics.scorer("f1", average="macro")

@@ -19,7 +19,7 @@ def synthesizer(elsewhere):
 
 
 @pytest.fixture(scope="session")
-def adapted(park, elsewhere):
+def classifier(park, elsewhere):
     small = icing.IceDetector("resnet18.tv_in1k", image_size=112)
     how = {
         "ice_masks": elsewhere.ice_masks,
@@ -28,3 +28,8 @@ def adapted(park, elsewhere):
         "random_state": 0,
     }
     return icing.adapt(park.background, park.blades, elsewhere.ice, **how)
+
+
+@pytest.fixture(scope="session")
+def finder():
+    return icing.IceFinder.pretrained()

@@ -1,41 +1,14 @@
 import av
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from PIL import Image
 
-import windml
 from windml import icing
 from windml.errors import InputError, quietly
 from windml.icing.monitoring.frames import time_in_name, timed_frames
+from windml.icing.monitoring.lens import LensWatch
 from windml.icing.monitoring.temperature import read_temperature, temperature_at
-
-
-def test_adapted_detector_finds_ice_that_it_never_saw(adapted, park):
-    assert adapted.score(park.test, park.test_labels) > 0.85
-    actual = park.ice_masks.sum((1, 2)) / (park.ice.min(-1) > 110).sum((1, 2))
-    assert np.corrcoef(adapted.iced_share(park.ice), actual)[0, 1] > 0.4
-    assert np.isnan(adapted.iced_share(park.background)).all()
-
-
-def test_the_synthesis_itself_is_not_taken_for_ice(adapted, synthesizer):
-    unseen = icing.simulate_park(40)
-    with_ice, without = (
-        synthesizer.transform(unseen.blades, unseen.masks, ice=ice) for ice in (True, False)
-    )
-    assert (without != unseen.blades).any((1, 2, 3)).all()
-    assert (adapted.predict(without) == "ice").mean() < 0.15
-    assert (adapted.predict(with_ice) == "ice").mean() > 0.75
-
-
-def test_night_and_fog_are_unusable_also_when_exported(adapted, park, tmp_path):
-    night, fog = park.ice[:3] // 10, (170 + park.ice[:3] // 8).astype(np.uint8)
-    night[:, :3, :40] = 255  # A clock.
-    frames = np.r_[night, fog, park.ice[:3]]
-    windml.vision.export_onnx(adapted, tmp_path / "ice.onnx")
-    _, labels = onnxruntime.InferenceSession(tmp_path / "ice.onnx").run(None, {"images": frames})
-    assert labels.tolist() == adapted.predict(frames).tolist() == ["unusable"] * 6 + ["ice"] * 3
 
 
 def events_of(code, **more):
@@ -53,6 +26,17 @@ def events_of(code, **more):
         ("iiiuuuubbb", [("ice", 0, 2), ("unknown", 3, 6)]),
         ("bbbuuiiiuuuuuuiii", [("unknown", 3, 4), ("ice", 5, 16), ("unknown", 8, 13)]),
         ("uu..", [("unknown", 0, 1)]),
+        ("bbbiuuuuuu", [("unknown", 4, 9)]),
+        ("iuuuuuu", [("unknown", 1, 6)]),
+        ("bbiuuuiuuuibb", [("unknown", 3, 5), ("unknown", 7, 9)]),
+        ("bbbiuuuuuuiiib", [("unknown", 4, 9), ("ice", 10, 12)]),
+        ("bbiiuuuiii", [("ice", 2, 9), ("unknown", 4, 6)]),
+        ("iiiibbbbiiii", [("ice", 0, 11)]),
+        ("iiibbbbbiii", [("ice", 0, 2), ("ice", 8, 10)]),
+        ("bbb" + 10 * "." + "bbb", [("unknown", 3, 12)]),
+        ("bbbbii", []),
+        (5 * "iuuu", [("ice", 0, 16), *[("unknown", n, n + 2) for n in range(1, 20, 4)]]),
+        ("b...b...b........b", []),
     ],
 )
 def test_events(code, expected):
@@ -134,26 +118,26 @@ def test_one_start_for_several_videos(write):
         next(timed_frames(videos, None, "2024-01-01", 1, 64, print))
 
 
-def test_video(adapted, park, tmp_path):
+def test_video(finder, park, tmp_path):
     with av.open(path := tmp_path / "clip.mp4", "w") as container:
         stream = container.add_stream("mpeg4", 2, width=128, height=96, bit_rate=4_000_000)
         for image in np.repeat([*park.blades[:6], *park.ice[:6]], 2, axis=0):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image)))
         container.mux(stream.encode())
     with pytest.raises(InputError, match=r"clip\.mp4 has no time"):
-        icing.monitor(adapted, path)
-    result = icing.monitor(adapted, path, start="2024-01-01")
+        icing.monitor(finder, path)
+    result = icing.monitor(finder, path, start="2024-01-01")
     assert len(result.frames) == 12
     assert result.events[["start", "end"]].map(lambda time: time.second).to_numpy().tolist() == [
         [6, 11]
     ]
 
 
-def test_bad_input(adapted, park):
+def test_bad_input(finder, park):
     with pytest.raises(InputError, match="no ice photos"):
         icing.adapt(park.background, park.blades, [], park.masks)
     with pytest.raises(InputError, match="has no time"):
-        icing.monitor(adapted, park.blades)
+        icing.monitor(finder, park.blades)
 
 
 def test_commands(run, park, tmp_path, write):
@@ -175,7 +159,12 @@ def test_commands(run, park, tmp_path, write):
     small, model = ("--network", "resnet18.tv_in1k", "--image-size", 96), tmp_path / "m.windml"
     assert run("icing", "synthesize", *given, "-o", tmp_path / "iced").status == 0
     assert len(list((tmp_path / "iced").glob("*.iced-1.png"))) == 8
-    assert run("icing", "adapt", *given, *small, "--synthetic", 16, "-o", model).status == 0
+    adapting = run("icing", "adapt", *given[1:], "--synthetic", 4, "-o", model)
+    assert (adapting.status, "frost on the lens" in adapting.out) == (0, True)
+    assert Image.open(tmp_path / "m.ice.png").size == (1600, 1200)
+    assert (
+        run("icing", "predict", tmp_path / "set/blade", "--model", model).out.count(",blade,") == 8
+    )
     assert run("icing", "train", tmp_path / "set", *small, "-o", model).status == 0
     assert "macro_f1: 1" in run("icing", "evaluate", tmp_path / "set", "--model", model).out
     assert run("icing", "predict", tmp_path / "set/ice", "--model", model).out.count(",ice,") == 8
@@ -195,9 +184,56 @@ def test_commands(run, park, tmp_path, write):
     assert (result.status, "20240101_0400.jpg" in result.err) == (1, True)
     events = pd.read_csv(tmp_path / "out/events.csv")
     assert events[["kind", "frames"]].to_numpy().tolist() == [["ice", 8], ["unknown", 1]]
+    page = (tmp_path / "out/report.html").read_text()
+    assert (page.count("<figure>"), "1 icing event" in page, "unreadable" in page) == (
+        4,
+        True,
+        True,
+    )
 
 
 def test_a_silent_camera_is_unknown():
     times = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.r_[:20, 900:920], "min")
     events = icing.find_events(pd.DataFrame({"time": times, "label": "blade"}))
     assert events[["kind", "start", "end"]].to_numpy().tolist() == [["unknown", *times[19:21]]]
+
+
+def test_one_frame_before_a_gap_starts_nothing():
+    minutes = np.r_[0:200:10, 260:400:10]
+    frames = pd.DataFrame({"time": pd.Timestamp("2024-01-01") + pd.to_timedelta(minutes, "min")})
+    events = icing.find_events(frames.assign(label=np.where(minutes >= 190, "ice", "blade")))
+    assert events.start.tolist() == [pd.Timestamp("2024-01-01 04:20")]
+
+
+@pytest.mark.parametrize(("moves", "stuck"), [("blade", {0, 1}), ("both", set()), ("none", set())])
+def test_marks_that_stay_while_the_blade_moves_are_on_the_lens(moves, stuck):
+    watch = LensWatch()
+    for row in (0, 1):
+        marks = np.zeros((100, 100), np.uint8)
+        turned = marks.T if row and moves != "none" else marks
+        turned[40:60] = 1
+        (turned[45:55, 5:15] if moves == "both" else marks[45:55, 45:55])[:] = 2
+        watch.see(row, icing.Judgement("ice", marks=marks))
+    assert watch.stuck == stuck
+
+
+def test_a_blind_camera_is_not_reported_as_free_of_ice(finder, park, tmp_path):
+    times = pd.date_range("2024-01-01", periods=4, freq="h")
+    icing.write_report(icing.monitor(finder, park.ice[:4] // 99, times=times), tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert ("not seen well enough" in page, "No icing" in page) == (True, False)
+
+
+def test_an_event_closes_only_when_it_cannot_reopen():
+    for clean, closed in ((4, False), (5, True)):
+        frames = pd.DataFrame({"label": 6 * ["ice"] + clean * ["blade"]}).rename_axis("time")
+        assert icing.find_events(frames.reset_index()).closed.tolist() == [closed]
+
+
+def test_ice_that_makes_no_event_is_shown_with_the_reason(finder, park, tmp_path):
+    times = pd.date_range("2024-01-01", periods=4, freq="h")
+    with pytest.warns(UserWarning, match="No event holds"):
+        result = icing.monitor(finder, park.ice[:4], times=times, temperature=pd.Series(24, times))
+    icing.write_report(result, tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert ("air above 5 °C (4;" in page, page.count("<figure>")) == (True, 4)

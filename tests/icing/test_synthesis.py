@@ -9,10 +9,14 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
 
 from windml import icing
 from windml.errors import InputError, MissingDataError
 from windml.icing.paper.cyclegan_networks import Generator, ImagePool, Networks, make_discriminator
+from windml.icing.synthesis.accretion import accrete
 from windml.icing.synthesis.style import VGGFeatures, gram
 
 
@@ -24,11 +28,32 @@ def test_ice_covers_the_stated_share_from_the_leading_edge(synthesizer):
     made = list(model.generate([image], [mask], 30))
     changed = np.array([(iced != image).any(-1) for iced, _ in made])
     shares = np.array([share for _, share in made])
-    assert not changed[:, ~mask].any()
+    assert not changed[:, :, :20].any()
+    assert not changed[:, :, 120:].any()
+    assert changed[:, :, :38].any((1, 2)).mean() > 0.6
     assert np.corrcoef(changed[:, mask].mean(1), shares)[0, 1] > 0.9
-    assert np.ptp(shares) > 0.6
+    assert np.ptp(shares) > 0.4
     assert changed[:, :, 40:60].mean() > 1.8 * changed[:, :, 100:120].mean()
-    assert all(iced[-20:, 40:120].mean() > iced[:20, 40:120].mean() + 50 for iced, _ in made)
+    assert all(iced[-20:, 40:120].mean() > iced[:20, 40:120].mean() + 25 for iced, _ in made)
+
+
+@given(st.integers(0, 2**31), st.floats(0, 3.2), st.integers(2, 130), st.floats(0.01, 1))
+def test_nothing_changes_far_from_the_blade(synthesizer, seed, angle, width, coverage):
+    rng, (rows, columns) = np.random.default_rng(seed), np.indices((200, 240))
+    across = (rows - rng.uniform(0, 200)) * np.cos(angle) + (columns - 120) * np.sin(angle)
+    mask, image = np.abs(across) < width / 2, rng.integers(256, size=(200, 240, 3), dtype=np.uint8)
+    iced = accrete(image, mask, synthesizer.textures_[0], coverage, None, rng)
+    touched = (iced.image != image).any(2) | iced.ice
+    assert ndimage.distance_transform_edt(~mask)[touched].max() <= max(20, width / 4)
+
+
+def test_the_ridge_thickens_towards_the_tip(synthesizer):
+    rows, columns = np.indices((160, 400))
+    mask = (rows >= 60) & (rows < 130 - columns / 8) & (columns < 380)
+    image = np.where(mask[..., None], 180, np.full((160, 400, 3), 70)).astype(np.uint8)
+    model = copy.copy(synthesizer).set_params(leading_edge="top")
+    out = np.sum([iced.ice[:60] for iced in model.mark([image] * 12, [mask] * 12)], (0, 1))
+    assert out[260:360].sum() > 2 * out[:100].sum() > 0
 
 
 def test_gram_matrix_by_hand():

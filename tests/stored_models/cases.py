@@ -150,6 +150,10 @@ CASES = {
         ),
         lambda m: m.predict_proba(radargrams()),
     ),
+    "IceFinder": (
+        icing.IceFinder.pretrained,
+        lambda m: next(m.analyse(PHOTOS[:2])).features[:, -1] / 10,
+    ),
     "IceSynthesizer": (
         lambda: icing.IceSynthesizer(pretrained=False).fit(PHOTOS[:1]),
         lambda m: np.r_[m.textures_.ravel()[::99], m.styles_[0].ravel()[::99]],
@@ -172,9 +176,11 @@ def store(name, path):
     if name == "DamageDetector":  # Its backbone is downloaded.
         arrays = {key: array for key, array in arrays.items() if not key.startswith("encoder.")}
     for key, array in arrays.items():
-        if array.dtype == np.float32 and array.ndim > 1 and array.size > 500:
-            step = array.std() + np.float32(1e-9)  # Coarse weights pack into a small file.
-            arrays[key] = (array / step).round() * step
+        if array.dtype.kind == "f" and array.itemsize < 8 and array.ndim > 1 and array.size > 500:
+            step = array.std(dtype=np.float32) + np.float32(
+                1e-9
+            )  # Coarse weights pack into a small file.
+            arrays[key] = ((array / step).round() * step).astype(array.dtype)
     model_file.write(path, manifest, arrays)
     with zipfile.ZipFile(path) as archive:
         members = {member: archive.read(member) for member in archive.namelist()}

@@ -57,6 +57,7 @@ for name in ("ImageClassifier", "DamageClassifier", "IceDetector"):
 load("BladeRecognizer").recognize(np.random.rand(200, 64))
 windml.clutter.ClutterDetector.pretrained().detect(windml.clutter.simulate_scans(1)[0][0])
 windml.icing.BladeSegmenter.pretrained().set_params(device="cpu").predict(np.zeros((40, 40)))
+windml.icing.IceFinder.pretrained().set_params(device="cpu").predict(np.zeros((40, 40)))
 load("FaultForecaster")
 sys.exit("torch" in sys.modules)
 """

@@ -108,7 +108,7 @@ def _photos(given: Input) -> Summary:
 def _video(given: Input) -> Summary:
     from windml.icing.monitoring.frames import timed_frames
 
-    frames = timed_frames(given.path, None, None, every=60, size=32, on_error=given.on_error)
+    frames = timed_frames(given.path, None, None, every=60, at_least=64, on_error=given.on_error)
     times = pd.Series([frame.time for frame in frames])
     return {"frames_a_minute_apart": len(times), **_period(times)}
 

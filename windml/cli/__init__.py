@@ -23,7 +23,7 @@ from windml.cli import (
     tower_radar,
 )
 from windml.cli.options import Json, load_model
-from windml.errors import DataWarning, InputError, WindmlError
+from windml.errors import DataWarning, WindmlError
 
 app = typer.Typer(
     help="Machine learning for wind turbines.",
@@ -92,13 +92,9 @@ def export(
         return
     shipped = damage_options.means_pretrained(model)
     loaded = windml.damage.DamageDetector.pretrained() if shipped else windml.load(model)
-    if isinstance(loaded, windml.damage.DamageDetector):
-        if int8 is not None:
-            raise InputError("A detector has no int8 form. Leave out --int8.")
-        loaded.export_onnx(output)
-    else:
-        classifier = options.check_kind(loaded, model, windml.vision.ImageClassifier)
-        windml.vision.export_onnx(classifier, output, int8=int8)
+    if not hasattr(loaded, "export_onnx"):
+        options.check_kind(loaded, model, windml.vision.ImageClassifier)
+    windml.vision.export_onnx(loaded, output, int8=int8)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""``windml demo``: each job trained from scratch, scored and used, on generated files."""
+"""``windml demo``: each job trained, scored and used, on generated files."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +17,7 @@ from windml.reporting.page import Card, Command, Part, Section, write_page
 
 MARK, SIMULATED = "SIMULATED.txt", "Everything here is simulated, and was made by windml demo.\n"
 INTRODUCTION = [
-    "All data on this page is simulated. Five small models were just trained on it from scratch, "
+    "All data on this page is simulated. Five small models were just trained or tuned on it, "
     "and scored on other simulated data. The scores show that windml runs here; they say nothing "
     "about real turbines. For that, see the benchmarks in the manual.",
     "Beside this page, samples/ holds the files and models/ the models. The commands under each "
@@ -92,25 +92,22 @@ def _tower_radar(files: Path, common: dict[str, Setting]) -> Result:
 
 
 def _icing(files: Path, common: dict[str, Setting]) -> Result:
-    empty, clean, ice, marked = (files / n for n in ("empty", "clean", "ice_photos", "ice_masks"))
-    detector = icing.IceDetector("resnet10t", image_size=96, pretrained=False, **common)
     model = icing.adapt(
-        empty,
-        clean,
-        ice,
-        ice_masks=marked,
-        n_synthetic=200,
+        blades=files / "clean",
+        ice=files / "ice_photos",
+        ice_masks=files / "ice_masks",
         synthesizer=icing.IceSynthesizer(pretrained=False, **common),
-        detector=detector.set_params(epochs=12, batch_size=16, learning_rate=0.002),
+        detector=icing.IceFinder(steps=5, **common),
     )
     new = datasets.read_images(files / "frame_labels.csv")
     result = vision.evaluate(model, new.path, new.label)
     parts: list[Part] = [
-        "Trained on this park's clean blades, with ice from another park's photos."
+        "The shipped model, briefly tuned on this park's clean blades. It outlines the ice."
     ]
-    for row in result.predictions.drop_duplicates("actual").itertuples():
-        lines = [f"Actual: {row.actual}"]
-        parts.append(Card(f"Predicted: {row.predicted}", [_enlarged(row.sample)], lines))
+    shown = result.predictions.drop_duplicates("actual")
+    for row, found in zip(shown.itertuples(), model.judge(shown["sample"]), strict=True):
+        picture = found.outline(_enlarged(row.sample))
+        parts.append(Card(f"Predicted: {row.predicted}", [picture], [f"Actual: {row.actual}"]))
     events = icing.monitor(model, files / "frames", temperature=files / "mast.csv")
     parts += ["A day's frames:", icing.plot_timeline(events)]
     return model, {"Macro F1 on new frames": result.scores["macro_f1"]}, parts

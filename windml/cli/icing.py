@@ -10,6 +10,7 @@ import typer
 import windml
 from windml import icing
 from windml.cli import console, images, options
+from windml.errors import InputError
 from windml.files import keep_outside, protect_inputs
 
 if TYPE_CHECKING:
@@ -23,7 +24,11 @@ Labelled = Annotated[
 Blades = Annotated[Path, typer.Option(help="A folder of frames with a clean blade.")]
 Masks = Annotated[
     Path | None,
-    typer.Option(help="The blades' masks or polygons, or a segmenter; else they are found."),
+    typer.Option(help="The blades' masks or polygons, or a segmenter; else the shipped one."),
+]
+Background = Annotated[Path | None, typer.Option(help="A folder of frames with no blade.")]
+Model = Annotated[
+    Path | None, typer.Option("--model", help="A model file; else the one that knows no park.")
 ]
 
 
@@ -69,6 +74,19 @@ class Settings(images.Settings):
         if self.frozen is False and self.epochs is None:
             self.epochs = windml.vision.Recipe().epochs
 
+    def adapted(self) -> "icing.IceFinder | icing.IceDetector":
+        """Make the model for adapt, which is the classifier if any of its settings is given."""
+        if self.paper or {self.network, self.epochs, self.image_size, self.frozen} != {None}:
+            return self.build(icing.IceDetector)
+        return icing.IceFinder(random_state=self.seed, device=self.device)
+
+
+def _load(path: Path | None, device: str) -> "icing.IceFinder | icing.IceDetector":
+    model = windml.load(path) if path else icing.IceFinder.pretrained()
+    if path and not isinstance(model, icing.IceDetector):
+        options.check_kind(model, path, icing.IceFinder)
+    return model.set_params(device=device)
+
 
 def _masks(path: Path | None) -> "icing.BladeSegmenter | Path | None":
     return (
@@ -94,9 +112,7 @@ def synthesize(
     ice: Ice,
     output: options.FolderOutput,
     masks: Masks = None,
-    background: Annotated[
-        Path | None, typer.Option(help="Frames with no blade, to find masks.")
-    ] = None,
+    background: Background = None,
     copies: Annotated[int, typer.Option(min=1, help="Iced images for each blade.")] = 1,
     pretrained: Annotated[bool, images.PRETRAINED] = True,
     paper: options.Paper = False,
@@ -115,19 +131,28 @@ def synthesize(
 
 @options.command(app)
 def adapt(
-    background: Annotated[Path, typer.Option(help="A folder of frames with no blade.")],
     blades: Blades,
     ice: Ice,
     output: options.ModelOutput,
     settings: Settings,
+    background: Background = None,
     masks: Masks = None,
-    synthetic: Annotated[int, typer.Option(help="Iced images to make.")] = 400,
+    synthetic: Annotated[int | None, typer.Option(help="Iced images to make.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train a detector for a park that has no ice photos yet."""
-    batch = console.Batch()
+    """Tune a model for a park that has no ice photos yet, and write NAME.ice.png to look at.
+
+    With --paper, --network, --image-size, --epochs or --frozen, the model is a classifier of
+    squeezed frames, which takes bad weather for ice.
+    """
+    from windml.reporting.earlier import is_own_figure
+
+    batch, sheet = console.Batch(), output.with_suffix(".ice.png")
+    if sheet.exists() and not is_own_figure(sheet):
+        raise InputError(f"{sheet} is not windml's, and would be replaced. Rename the model.")
+    keep_outside(sheet, [blades, ice.ice, ice.ice_masks, masks, background])
     model = icing.adapt(
-        _readable(background, batch),
+        background and _readable(background, batch),
         _readable(blades, batch),
         _readable(ice.ice, batch),
         _masks(masks),
@@ -136,9 +161,11 @@ def adapt(
         synthesizer=ice.build(
             settings.paper, settings.seed, settings.device, settings.pretrained is not False
         ),
-        detector=settings.build(icing.IceDetector),
+        detector=settings.adapted(),
+        sheet=sheet,
     )
     images.show_training(model, output, as_json)
+    console.note(f"The scores are on synthetic ice. Look at some of it in {sheet}.")
     batch.finish()
 
 
@@ -186,7 +213,8 @@ def evaluate(
 ) -> None:
     """Score a detector on labelled frames, or cross-validate a new one."""
     images.check_details(output, data)
-    detector, batch = settings.load_or_build(model, icing.IceDetector), console.Batch()
+    detector = _load(model, settings.device) if model else settings.build(icing.IceDetector)
+    batch = console.Batch()
     frames = icing.read_frames(data, on_error=batch.fail, **reading.table_options())
     given = frames["path"], frames["label"], frames["group"]
     images.show_evaluation(
@@ -198,21 +226,21 @@ def evaluate(
 @options.command(app)
 def predict(
     frames: Annotated[list[Path], typer.Argument(help="Frames, or folders of them.")],
-    model: options.ModelFile,
+    model: Model = None,
     output: images.CsvOutput = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
     """Label each frame as background, blade, ice or unusable, and print CSV."""
-    images.predict(options.load_model(model, icing.IceDetector), frames, output, device, as_json)
+    images.predict(_load(model, device), frames, output, device, as_json)
 
 
 @options.command(app)
 def monitor(
     frames: Annotated[list[Path], typer.Argument(help="One camera's frames or videos.")],
-    model: options.ModelFile,
     output: options.FolderOutput,
     reading: options.Reading,
+    model: Model = None,
     temperature: Annotated[
         Path | None, typer.Option(help="A table of air temperature by time.")
     ] = None,
@@ -222,16 +250,16 @@ def monitor(
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Write events.csv, frames.csv and timeline.png."""
+    """Write report.html, events.csv, frames.csv and timeline.png."""
     from windml.reporting.style import save_figure
 
     keep_outside(output, frames)
     for name in ("events.csv", "frames.csv"):
         protect_inputs(output / name, [temperature])
-    detector, batch = options.load_model(model, icing.IceDetector), console.Batch()
+    detector, batch = _load(model, device), console.Batch()
     given: TableOptions = {**reading.table_options(), "timezone": timezone}
     result = icing.monitor(
-        detector.set_params(device=device),
+        detector,
         frames,
         temperature=temperature,
         start=start,
@@ -239,8 +267,9 @@ def monitor(
         on_error=batch.fail,
         **given,
     )
-    for name, table in vars(result).items():
-        images.write_table(table, output / f"{name}.csv")
+    images.write_table(result.frames, output / "frames.csv")
+    images.write_table(result.events, output / "events.csv")
     save_figure(icing.plot_timeline(result), output / "timeline.png")
-    console.show({"frames": len(result.frames), "events": result.events}, as_json)
+    icing.write_report(result, report := output / "report.html")
+    console.show({"report": report, "frames": len(result.frames), "events": result.events}, as_json)
     batch.finish()

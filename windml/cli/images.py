@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from windml.core.estimator import Model
     from windml.vision import Evaluation, ImageClassifier
+    from windml.vision.labeller import Labeller
 
 
 def _check_csv_name(output: Path | None) -> Path | None:
@@ -59,7 +60,7 @@ def train(
 
 
 def predict(
-    model: "ImageClassifier", photos: list[Path], output: Path | None, device: str, as_json: bool
+    model: "Labeller", photos: list[Path], output: Path | None, device: str, as_json: bool
 ) -> None:
     """Label each photo that can be read."""
     from windml.reporting.earlier import is_own_table

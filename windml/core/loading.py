@@ -20,6 +20,7 @@ MODEL_PACKAGES = {
     "DamageDetector": "windml.damage",
     "BladeRecognizer": "windml.tower_radar",
     "IceDetector": "windml.icing",
+    "IceFinder": "windml.icing",
     "IceSynthesizer": "windml.icing",
     "BladeSegmenter": "windml.vision",
     "CycleGAN": "windml.icing",

@@ -16,6 +16,7 @@ from windml.cores import count_cores, on_threads
 from windml.errors import InputError, check_choice
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
     from onnxruntime import InferenceSession
     from torch import nn
 
@@ -100,6 +101,16 @@ class Runtime(Generic[Module]):
             self._notice_edits()
         on_gpu = _wants_gpu(device)
         return lambda batch: self._predict(batch, on_gpu)
+
+    def standalone(self) -> "ModelProto":
+        """Return the graph that predicts, with its weights inside."""
+        import onnx
+
+        model, weights = onnx.load_from_string(self._traced()), self.weights
+        for stored in model.graph.initializer:
+            if stored.name in self._uses:
+                stored.CopyFrom(onnx.numpy_helper.from_array(weights[stored.name], stored.name))
+        return model
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_sessions": {}}

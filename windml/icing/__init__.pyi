@@ -1,12 +1,14 @@
-from .adaptation import adapt as adapt
+from .adapting.adaptation import adapt as adapt
 from .detector import IceDetector as IceDetector
+from .finder import IceFinder as IceFinder
 from .iced_copies import write_iced_copies as write_iced_copies
+from .judgement import Judgement as Judgement
 from .masks import BladeSegmenter as BladeSegmenter
 from .masks import read_masks as read_masks
 from .masks.unlabelled import find_masks as find_masks
-from .monitoring.events import Monitoring as Monitoring
 from .monitoring.events import find_events as find_events
-from .monitoring.events import monitor as monitor
+from .monitoring.watch import Monitoring as Monitoring
+from .monitoring.watch import monitor as monitor
 from .paper.cyclegan import CycleGAN as CycleGAN
 from .paper.experiments import Comparison as Comparison
 from .paper.experiments import compare_methods as compare_methods
@@ -14,6 +16,7 @@ from .paper.experiments import paper_training_set as paper_training_set
 from .paper.report import plot_comparison as plot_comparison
 from .park import Park as Park
 from .report import plot_timeline as plot_timeline
+from .report import write_report as write_report
 from .simulate import simulate_park as simulate_park
 from .source import read_frames as read_frames
 from .synthesis.style import StyleTransfer as StyleTransfer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from windml.core.model_file import Arrays, State, take
 from windml.core.run import Run
 from windml.datasets.images.decode import Images
 from windml.errors import InputError
+from windml.icing.judgement import Judgement
 from windml.icing.park import BACKGROUND, ICE, UNUSABLE
 from windml.icing.source import FrameSource
 from windml.vision.analysis import Analysis
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class IceDetector(ImageClassifier):
-    """Tells ``"background"``, ``"blade"`` and ``"ice"`` apart. `adapt` makes one for a new park.
+    """Tells ``"background"``, ``"blade"`` and ``"ice"`` apart. It classifies the squeezed frame.
 
     A frame that is much darker than any in training, or grey and much flatter than those with a
     blade, is called ``"unusable"``, and its classes get equal probabilities.
@@ -105,6 +107,24 @@ class IceDetector(ImageClassifier):
                 "This model has not learned shares. Make it with adapt, or use fit_share."
             )
         return np.concatenate([self.shares(batch) for batch in self.analyse(X)])
+
+    def judge(self, X: Images) -> Iterator[Judgement]:
+        """Yield each frame's label and iced share."""
+        column = self.labels_.column(ICE)
+        for batch in self.analyse(X):
+            labels, shares = self.decide(batch.probabilities).tolist(), self.shares(batch)
+            for label, iced, share in zip(
+                labels, batch.probabilities[:, column], shares, strict=True
+            ):
+                unusable = label == UNUSABLE
+                yield (
+                    Judgement(note="dark or fogged") if unusable else Judgement(label, iced, share)
+                )
+
+    @property
+    def frame_size(self) -> int:
+        """The side below which frames must not be shrunk before they are judged."""
+        return 2 * self.image_size
 
     def shares(self, analysis: Analysis) -> Floats:
         """Return `iced_share` for a result of `analyse`; NaN for ice if shares were not learned."""

@@ -8,7 +8,7 @@ from PIL import Image
 
 from windml.datasets.images.decode import Images
 from windml.files import PathLike, atomic_path
-from windml.icing.adaptation import blade_masks
+from windml.icing.masks.choice import blade_masks
 from windml.icing.synthesis.synthesizer import IceSynthesizer
 from windml.vision.segmentation.segmenter import BladeSegmenter
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -19,13 +19,12 @@ from windml.core.model_file import Arrays, State, take
 from windml.core.run import Run
 from windml.core.runtime import Runtime
 from windml.datasets.images.decode import ImageLike, Images
-from windml.errors import InputError, OnError, check_range
+from windml.errors import InputError, check_range
 from windml.files import PathLike
-from windml.vision.analysis import Analysis, in_batches
 from windml.vision.labelled import LabelledSet
+from windml.vision.labeller import Labeller
 from windml.vision.labels import GivenLabels, Labels, choose, headline_scores
 from windml.vision.recipe import Recipe
-from windml.vision.sources import PhotoSource, Source
 
 if TYPE_CHECKING:  # Only training and explaining import torch.
     from torch import nn
@@ -38,7 +37,7 @@ if TYPE_CHECKING:  # Only training and explaining import torch.
 DEFAULT_NETWORK = "vit_small_patch14_dinov2.lvd142m"
 
 
-class ImageClassifier(ClassifierMixin, Model):
+class ImageClassifier(ClassifierMixin, Labeller):
     """Classifies photos with any of timm's networks.
 
     It joins a source of samples, a network with its preparation, a learner and a calibration.
@@ -78,8 +77,6 @@ class ImageClassifier(ClassifierMixin, Model):
     (8, 2)
     """
 
-    source: ClassVar[Source] = PhotoSource()
-    labels_: Labels
     runtime_: Runtime[Pipeline]
     _groups = (Recipe,)
     _libraries = ("numpy", "torch", "timm")
@@ -144,49 +141,7 @@ class ImageClassifier(ClassifierMixin, Model):
         }
         return self
 
-    def analyse(self, X: Images, on_error: OnError | None = None) -> Iterator[Analysis]:
-        """Yield the rows, probabilities and features of each batch, and at least one batch.
-
-        Parameters
-        ----------
-        X : path or sequence
-            Samples, or a folder of them.
-        on_error : callable, optional
-            Gets the error for each sample that cannot be read, and lets the rest go on.
-        """
-        self.check_fitted()
-        predictor, batch = self.runtime_.predictor(self.device), None
-
-        def compute(samples: Sequence[ImageLike]) -> tuple[Floats, Floats]:
-            [raw] = self.source.decode(samples, self.input_shape_, len(samples))
-            found, features = predictor([raw])
-            found = found.astype(float)
-            return found if self.labels_.multilabel else found / found.sum(1)[:, None], features
-
-        for batch in in_batches(compute, self.source.list(X), on_error):
-            yield batch
-        if batch is None:
-            widths = len(self.classes_), self.n_features_out_
-            yield Analysis(np.arange(0), *(np.empty((0, width)) for width in widths))
-
-    def predict_proba(self, X: Images) -> Floats:
-        """Return each class's probability, for images or for a folder of them."""
-        return np.concatenate([batch.probabilities for batch in self.analyse(X)])
-
-    def predict(self, X: Images) -> Array:
-        """Return each image's label, in the form in which labels were given."""
-        return self.decide(self.predict_proba(X))
-
-    def decide(self, probabilities: Floats) -> Array:
-        """Turn the result of `predict_proba` into that of `predict`."""
-        self.check_fitted()
-        return self._decide(probabilities)
-
-    def score(self, X: Images, y: GivenLabels, sample_weight: ArrayLike | None = None) -> float:
-        """Return the share of the images whose labels are wholly right."""
-        chosen, actual = (self.labels_.encode(each, self.refusal) for each in (self.predict(X), y))
-        weights = None if sample_weight is None else np.asarray(sample_weight, float)
-        return float(np.average((chosen == actual).all(1), weights=weights))
+    score = Labeller.score  # In place of the mixin's, which knows no refusals.
 
     def explain(self, X: Images, label: Hashable | None = None) -> Floats:
         """Show by Grad-CAM where a class is seen; by default, each image's likeliest.
@@ -209,11 +164,6 @@ class ImageClassifier(ClassifierMixin, Model):
         if unfreezes and self.pretrained and self._recipe.epochs is None:
             raise InputError("To train the whole network, give epochs beside frozen=False.")
         return super().set_params(**settings)
-
-    @property
-    def refusal(self) -> str | None:
-        """The answer for a sample that deserves no class, if the model refuses any."""
-        return None
 
     @property
     def network_(self) -> nn.Module:
@@ -298,6 +248,17 @@ class ImageClassifier(ClassifierMixin, Model):
         history, held = teach(pipeline, examples, learner, run)
         self.history_ = pd.DataFrame(history)
         return held
+
+    def _computer(self) -> Callable[[Sequence[ImageLike]], tuple[Floats, Floats]]:
+        predictor = self.runtime_.predictor(self.device)
+
+        def compute(samples: Sequence[ImageLike]) -> tuple[Floats, Floats]:
+            [raw] = self.source.decode(samples, self.input_shape_, len(samples))
+            found, features = predictor([raw])
+            found = found.astype(float)
+            return found if self.labels_.multilabel else found / found.sum(1)[:, None], features
+
+        return compute
 
     def _decide(self, probabilities: Floats) -> Array:
         rule, multilabel = self.runtime_.weights, self.labels_.multilabel

@@ -13,8 +13,8 @@ from windml import metrics, splits
 from windml.arrays import Array, Floats, Rows
 from windml.datasets.images.decode import ImageLike, Images, is_path
 from windml.errors import DataWarning, InputError, OnError, check_range, warn
-from windml.vision.classifier import ImageClassifier
 from windml.vision.labelled import check_count
+from windml.vision.labeller import Labeller
 from windml.vision.labels import GivenLabels, Labels, headline_scores
 from windml.vision.sources import fingerprints
 
@@ -52,9 +52,7 @@ class Evaluation:
         return headline_scores(self.by_class)
 
 
-def predict_table(
-    model: ImageClassifier, X: Images, *, on_error: OnError | None = None
-) -> pd.DataFrame:
+def predict_table(model: Labeller, X: Images, *, on_error: OnError | None = None) -> pd.DataFrame:
     """Name each sample, beside its prediction and each class's probability.
 
     Parameters
@@ -68,6 +66,7 @@ def predict_table(
 
     Examples
     --------
+    >>> from windml.vision import ImageClassifier
     >>> images = np.random.default_rng(0).random((8, 32, 32, 3))
     >>> model = ImageClassifier("resnet18", image_size=32, pretrained=False).set_params(epochs=1)
     >>> list(predict_table(model.fit(images, list("abababab")), images))
@@ -80,7 +79,7 @@ def predict_table(
 
 
 def _tabulate(
-    model: ImageClassifier, samples: Sequence[ImageLike], rows: Rows, probabilities: Floats
+    model: Labeller, samples: Sequence[ImageLike], rows: Rows, probabilities: Floats
 ) -> pd.DataFrame:
     table = pd.DataFrame(probabilities, rows, [f"p_{label}" for label in model.classes_])
     table.insert(0, "predicted", pd.Series(list(model.decide(probabilities)), rows))
@@ -89,7 +88,7 @@ def _tabulate(
 
 
 def evaluate(
-    model: ImageClassifier,
+    model: Labeller,
     X: Images,
     y: GivenLabels,
     groups: ArrayLike | None = None,
@@ -115,6 +114,7 @@ def evaluate(
 
     Examples
     --------
+    >>> from windml.vision import ImageClassifier
     >>> images = np.random.default_rng(0).random((12, 32, 32, 3))
     >>> model = ImageClassifier("resnet18", image_size=32, pretrained=False).set_params(epochs=1)
     >>> len(evaluate(model, images, list("ab" * 6), n_splits=2).predictions)

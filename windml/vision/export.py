@@ -3,6 +3,7 @@
 import json
 import tempfile
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import onnx
@@ -37,7 +38,17 @@ class _Deciding(torch.nn.Module):
         return probabilities, choose(probabilities, pipeline.threshold, pipeline.negative, *how)
 
 
-def export_onnx(model: ImageClassifier, path: PathLike, *, int8: Images | None = None) -> None:
+@runtime_checkable
+class Searcher(Protocol):
+    """A model that searches whole photos, and so writes a graph of its own."""
+
+    def export_onnx(self, path: PathLike) -> None:
+        """Write the graph."""
+
+
+def export_onnx(
+    model: ImageClassifier | Searcher, path: PathLike, *, int8: Images | None = None
+) -> None:
     """Write a model for ONNX Runtime.
 
     The graph takes ``images``, as uint8 on (image, row, column, RGB) of any size, or
@@ -60,6 +71,11 @@ def export_onnx(model: ImageClassifier, path: PathLike, *, int8: Images | None =
     >>> model = ImageClassifier("resnet10t", image_size=32, pretrained=False).set_params(epochs=1)
     >>> export_onnx(model.fit(images, list("abababab")), "model.onnx")
     """
+    if isinstance(model, Searcher):
+        if int8 is not None:
+            raise InputError(f"This {type(model).__name__} has no int8 form. Export it without.")
+        model.export_onnx(path)
+        return
     model.check_fitted()
     check_onnx_name(path)
     pipeline, name = model.runtime_.module, model.source.name

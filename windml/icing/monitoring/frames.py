@@ -70,7 +70,7 @@ def timed_frames(
     times: Iterable[Time] | None,
     start: Time | None,
     every: float,
-    size: int,
+    at_least: int | None,
     on_error: OnError,
 ) -> Iterator[Frame]:
     """Yield frames. One that cannot be decoded is reported, and comes with no image."""
@@ -105,7 +105,7 @@ def timed_frames(
                     f"Frame {name} has no time, in EXIF or in its name. Name it like "
                     "2024-01-31_06-30-00.jpg, or give times=."
                 )
-            image = open_image(sample, at_least=2 * size)
+            image = open_image(sample, at_least=at_least)
         except WindmlError as error:
             on_error(error)
         if pd.notna(time):

@@ -1,90 +1,108 @@
-"""Laying a texture onto a blade, as ice grows there."""
+"""The shape in which ice grows on a blade."""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
-from PIL import Image
-from scipy import ndimage
 
-from windml.arrays import Floats
+from windml.arrays import Flags, Floats
+from windml.icing.synthesis import surface
+from windml.icing.synthesis.noise import log_uniform, lumps, profile, tiled
+from windml.icing.synthesis.outline import Outline, outlines
 
-EDGES = {"left": (0, -1), "right": (0, 1), "top": (-1, 0), "bottom": (1, 0)}
-SEEN_SIZE = 224  # A classifier shrinks frames to about this, which the grain has to survive.
+GLAZE = 0.3  # The share of the blades whose ice is clear.
+FLAT = 0.15  # The share that is seen from where no ridge shows against the background.
+
+
+class Iced(NamedTuple):
+    """An image, and which of its pixels are ice."""
+
+    image: NDArray[np.uint8]
+    ice: Flags
 
 
 def accrete(
     image: NDArray[np.uint8],
-    mask: NDArray[np.bool_],
-    texture: NDArray[np.float32],
+    mask: Flags,
+    texture: Floats,
     coverage: float,
     leading_edge: str | None,
-    rng: np.random.Generator,
-) -> NDArray[np.uint8]:
-    """Cover a share of the mask with a texture of standard deviation up to 1, and nothing else."""
-    [box] = ndimage.find_objects(ndimage.binary_dilation(mask).view(np.uint8))
-    blade, pixels = mask[box], image[box].astype(np.float32)
-    grain = np.exp(rng.uniform(-0.7, 0.5)) * max(np.sqrt(mask.size) / SEEN_SIZE, 1)
-    # Real ice has lumps as well as grain.
-    fine, lumps = (
-        _sample(texture, blade.shape, size, rng) for size in (grain, grain * rng.uniform(2, 5))
-    )
-    blend = rng.uniform(0.2, 1.2)
-    relief = np.cos(blend) * fine + np.sin(blend) * lumps
-    from_edge = _from_leading_edge(blade, leading_edge, rng)
-    coarse = rng.normal(size=[3 + int(side / grain / 30) for side in blade.shape]).astype(
-        np.float32
-    )
-    patchy = np.asarray(Image.fromarray(coarse).resize(blade.shape[::-1], Image.Resampling.BICUBIC))
-    growth = -from_edge + rng.uniform(0.05, 0.45) * patchy + 0.04 * relief
+    rng: Generator,
+    *,
+    ice: bool = True,
+) -> Iced:
+    """Grow rime or glaze over a share of each blade, and out from its leading edge.
+
+    The texture, of deviation up to 1, gives the surface. Without ``ice``, the same share gets a
+    smooth film, which leaves only the traces of the pasting.
+    """
+    result, covered = image.copy(), np.zeros(mask.shape, bool)
+    is_glaze, has_ridge = ice and rng.random() < GLAZE, ice and rng.random() > FLAT
+    for outline in outlines(mask, leading_edge, rng):
+        grain = max(outline.width / 90, 0.7) * log_uniform(rng, 0.6, 1.8)
+        relief = _relief(texture, outline.blade.shape, grain, rng) * ice
+        depth = _crust(outline, coverage, relief, grain, rng)
+        if has_ridge:
+            depth = np.maximum(depth, _ridge(outline, coverage, relief, is_glaze, rng))
+        depth = np.where(outline.ahead <= outline.reach, depth, -2)
+        if is_glaze:  # It ranges from pebbled to as smooth as glass.
+            relief = relief * rng.choice([0.1, 0.4, 1]).item()
+        look = surface.glaze if is_glaze else surface.rime if ice else surface.film
+        pixels = result[outline.box].astype(np.float32)
+        painted = look(pixels, outline.blade, surface.Body(depth, relief, grain), rng)
+        near = outline.ahead <= outline.reach
+        result[outline.box][near] = np.rint(painted[near].clip(0, 255))
+        covered[outline.box] |= (depth > 0) & ice
+    return Iced(result, covered)
+
+
+def _relief(texture: Floats, shape: tuple[int, ...], grain: float, rng: Generator) -> Floats:
+    """Lay the texture at two scales, as ice has lumps as well as grain."""
+    fine, coarse = (tiled(texture, shape, size, rng) for size in (grain, grain * rng.uniform(2, 4)))
+    mix = rng.uniform(0.2, 1.2)
+    return float(np.cos(mix)) * fine + float(np.sin(mix)) * coarse
+
+
+def _crust(
+    outline: Outline, coverage: float, relief: Floats, grain: float, rng: Generator
+) -> Floats:
+    """Return about how many pixels inside the ice on the blade's surface each place lies."""
+    blade, width = outline.blade, max(outline.width, 4)
+    behind = np.where(blade, -outline.ahead, 0)
+    chord = width * (1 - 0.5 * outline.span)
+    growth = rng.uniform(0, 0.5) * outline.span - behind / chord
+    patchy = rng.uniform(0.02, 0.12) if rng.random() < 0.6 else rng.uniform(0.12, 0.6)
+    growth = growth + patchy * lumps(blade.shape, width * log_uniform(rng, 0.12, 0.9), rng)
+    growth += rng.uniform(0.01, 0.06) * (relief + lumps(blade.shape, 4 * grain, rng))
+    if rng.random() < 0.5:  # Water that ran back, and froze in streaks.
+        slanted = outline.along - rng.uniform(0, 0.7) * behind
+        growth += rng.uniform(0.1, 0.5) * profile(slanted, grain * rng.uniform(1.5, 5), rng) ** 4
     excess = growth - np.quantile(growth[blade], 1 - coverage)
-    thickness = rng.uniform(0.5, 1)
-    opacity = thickness * (0.5 + excess / np.exp(rng.uniform(-4, -1))).clip(0, 1) * blade
-    # Ice takes the blade's light, but scatters it: paler, bluer, and with a relief of its own.
-    sigma = 3 * grain
-    weights = blade.astype(np.float32)
-    light = ndimage.gaussian_filter(pixels.mean(2) * weights, sigma) / (
-        ndimage.gaussian_filter(weights, sigma) + 1e-6
-    )
-    light = np.minimum(
-        light * rng.uniform(0.9, 1.1) + rng.uniform(0, 25) * thickness, rng.uniform(215, 240)
-    )
-    bumps = ndimage.gaussian_filter(relief, 0.7 * grain)
-    shadow = np.roll(bumps, (round(1.5 * grain), round(grain)), (0, 1)) - bumps
-    contrast = np.exp(rng.uniform(np.log(0.05), np.log(0.22)))
-    tint = 1 + rng.uniform(0, 0.05) * np.array([-1, 0, 1], np.float32)
-    ice = (light * np.exp(contrast * (relief + rng.uniform(0, 0.7) * shadow)))[..., None] * tint
-    result = image.copy()
-    result[box] = np.rint(pixels + opacity[..., None] * (ice.clip(0, 255) - pixels))
-    return result
+    return np.where(blade, excess * width / (1 + 4 * patchy), -2).astype(np.float32)
 
 
-def _sample(
-    texture: Floats, shape: tuple[int, ...], grain: float, rng: np.random.Generator
+def _ridge(
+    outline: Outline, coverage: float, relief: Floats, is_glaze: bool, rng: Generator
 ) -> Floats:
-    """Tile a texture over a shape, at a random angle and offset."""
-    angle = rng.uniform(0, 2 * np.pi)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    turn *= np.exp(rng.normal(0, 0.25, (2, 1))) / grain
-    offset = rng.uniform(0, len(texture), 2)
-    return ndimage.affine_transform(texture, turn, offset, shape, order=1, mode="grid-wrap")
-
-
-def _from_leading_edge(
-    blade: NDArray[np.bool_], edge: str | None, rng: np.random.Generator
-) -> Floats:
-    """Return the distance from the leading edge, where 1 is the blade's greatest width."""
-    if edge:
-        forward = np.array(EDGES[edge], float)
-    else:  # One of the two long sides.
-        points = np.argwhere(blade)
-        points = points - points.mean(0)
-        forward = np.linalg.eigh(points.T @ points)[1][:, 0] * rng.choice([-1, 1])
-    rim = ~blade & ndimage.binary_dilation(blade)
-    inward = [
-        ndimage.sobel(ndimage.uniform_filter(blade.astype(np.float32), 5), axis) for axis in (0, 1)
-    ]
-    leading = rim & (inward[0] * forward[0] + inward[1] * forward[1] < -0.3 * np.hypot(*inward))
-    if not leading.any():  # The edge is out of view.
-        distance = -np.tensordot(forward, np.indices(blade.shape), 1)
+    """Return the same for the ice that sticks out, which is thickest at the tip."""
+    ahead = np.where(np.isfinite(outline.ahead), outline.ahead, 1e4)
+    tallest = outline.width * log_uniform(rng, 0.07, 0.4) * (0.6 + coverage)
+    # On a distant blade, heavy ice can be wider than the blade itself.
+    least = rng.uniform(2.5, 6) if rng.random() < 0.7 else rng.uniform(6, 16)
+    tallest = float(np.clip(tallest, least, outline.reach - 1))
+    start = rng.uniform(-1, 0.4)
+    height = tallest * ((outline.span - start) / (1 - start)).clip(0, 1) ** rng.uniform(0.5, 1.3)
+    if rng.random() < 0.3:  # Pieces have been shed.
+        height *= profile(outline.along, outline.width * rng.uniform(0.3, 1.5) + 4, rng) > 0.3
+    leaning = outline.along - rng.uniform(-0.5, 0.9) * ahead.clip(0, tallest)
+    step = max(tallest * log_uniform(rng, 0.1, 1.3), 1.2)
+    jagged = 0.65 * profile(leaning, step, rng) + 0.35 * profile(leaning, 1 + step / 3, rng)
+    if is_glaze:
+        icicles = (profile(leaning, max(step / 2, 1.5), rng) - rng.uniform(0.45, 0.75)).clip(0)
+        height = height * (0.25 + 0.3 * jagged + rng.uniform(2, 9) * icicles)
     else:
-        distance = ndimage.distance_transform_edt(~leading)
-    return (distance - distance[blade].min()) / (np.ptp(distance[blade]) + 1e-6)
+        height = height * (1 + rng.uniform(0.6, 2.2) * (jagged - 0.65) + 0.08 * relief)
+    height = height.clip(0, outline.reach - 1)
+    foot = np.minimum(height, 1 + outline.width * coverage / 4)  # It grips the blade.
+    return np.where(height > 0.5, np.minimum(height - ahead, ahead + foot + 1), -2)

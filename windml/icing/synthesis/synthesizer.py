@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from scipy import ndimage
 
+from windml.arrays import Flags
 from windml.core.devices import seeded
 from windml.core.estimator import Model
 from windml.core.model_file import Arrays, State, take
@@ -16,8 +17,9 @@ from windml.datasets.images.decode import Images, list_images, open_image
 from windml.datasets.labels.masks import read_masks
 from windml.errors import InputError, check_choice, check_range, warn
 from windml.files import PathLike
-from windml.icing.synthesis.accretion import EDGES, accrete
+from windml.icing.synthesis.accretion import Iced, accrete
 from windml.icing.synthesis.fast_style import Styliser, fast_style
+from windml.icing.synthesis.outline import EDGES
 from windml.icing.synthesis.style import StyleTransfer, VGGFeatures
 from windml.icing.synthesis.textures import TEXTURE, cut_ice, learn_textures
 from windml.reporting.progress import track
@@ -26,22 +28,23 @@ MAX_STYLES = 12
 
 
 class IceSynthesizer(Model):
-    """Puts the ice of some photos onto the blades in others, and leaves the background alone.
+    """Puts the ice of some photos onto the blades in others.
 
     Parameters
     ----------
     method : {"texture", "paper", "quick", "fast"}
-        ``"texture"`` optimises each ice photo's style once, into a texture that is then laid onto
-        blades in their own light. The others stylise each whole image, and paste it through the
+        ``"texture"`` optimises each ice photo's style once, into the surface of rime or glaze
+        that grows on a blade in its own light. It sticks out by up to 20 pixels, or a quarter of
+        the blade's width. The others stylise each whole image, and paste it through the
         mask: by the paper's 4,000 steps, by 300 quicker ones, or with ``fast_model`` alone.
     network : str
         A VGG-16 or VGG-19 of timm's.
     pretrained : bool
         Whether it has downloaded weights. Random ones need no network, and give a cruder style.
     coverage : (float, float)
-        The least and the greatest share of a blade that a texture covers.
+        The least and the greatest share of a blade that rime or glaze covers.
     leading_edge : {"left", "right", "top", "bottom"}, optional
-        The side from which a texture grows. By default it is either long side of the blade.
+        The side from which it grows. By default it is either long side of the blade.
     size, steps : int
         As for `StyleTransfer`.
     fast_model : path, optional
@@ -69,7 +72,7 @@ class IceSynthesizer(Model):
         *,
         network: str = "vgg16.tv_in1k",
         pretrained: bool = True,
-        coverage: tuple[float, float] = (0.1, 1.0),
+        coverage: tuple[float, float] = (0.05, 0.7),
         leading_edge: str | None = None,
         size: int = 512,
         steps: int | None = None,
@@ -134,7 +137,7 @@ class IceSynthesizer(Model):
         masks : path or sequence
             The blade in each, as for `read_masks`.
         ice : bool
-            False takes the same steps with a smooth, ice-free texture. A classifier that also
+            False takes the same steps with a smooth, ice-free film. A classifier that also
             sees such images as clean cannot get by on the traces of the synthesis.
 
         Returns
@@ -149,6 +152,16 @@ class IceSynthesizer(Model):
         self, blades: Images, masks: Images, count: int | None = None, *, ice: bool = True
     ) -> Iterator[tuple[NDArray[np.uint8], float]]:
         """Yield ``count`` images, going round the blades, each with the share that is iced."""
+        for (image, covered), mask in self._make(blades, masks, count, ice):
+            yield image, float(covered.sum() / (mask | covered).sum())
+
+    def mark(self, blades: Images, masks: Images) -> list[Iced]:
+        """Ice each blade once, and return each ``image`` with the booleans of its ``ice``."""
+        return [iced for iced, _ in self._make(blades, masks, None, True)]
+
+    def _make(
+        self, blades: Images, masks: Images, count: int | None, ice: bool
+    ) -> Iterator[tuple[Iced, Flags]]:
         self.check_fitted()
         check_choice("leading_edge", self.leading_edge, (None, *EDGES))
         check_range("The least coverage", self.coverage[0], 0.01, self.coverage[1])
@@ -167,15 +180,10 @@ class IceSynthesizer(Model):
                         else ndimage.gaussian_filter(self.styles_[style], (8, 8, 0))
                     )
                     styled = stylisers[number % len(stylisers)](photo, Image.fromarray(example))
-                    yield np.where(mask[..., None], styled, pixels), float(ice)
+                    yield Iced(np.where(mask[..., None], styled, pixels), mask & ice), mask
                     continue
                 texture, share = self.textures_[style], rng.uniform(*self.coverage)
-                if not ice:
-                    texture = ndimage.gaussian_filter(texture, 12, mode="wrap")
-                yield (
-                    accrete(pixels, mask, texture, share, self.leading_edge, rng),
-                    share if ice else 0.0,
-                )
+                yield accrete(pixels, mask, texture, share, self.leading_edge, rng, ice=ice), mask
 
     def _stylisers(self, stack: ExitStack) -> list[Styliser]:
         stylisers: list[Styliser] = []

@@ -1,6 +1,6 @@
 """How the U-Net is trained."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 
 import numpy as np
@@ -23,7 +23,7 @@ QUARTERS = ((16, 0.5), (16, 0.5), (10, 0.7), (7, 1.0))
 def train_unet(
     network: BladeNet, scenes: Scenes, size: int, steps: int, rate: float, run: Run
 ) -> None:
-    """Train in place, and round the kernels to the half precision in which they are stored."""
+    """Train the segmenter in place."""
     epochs, done = -(-steps // STEPS_PER_EPOCH), count()
     n_batches = round(steps / epochs)
 
@@ -34,23 +34,39 @@ def train_unet(
             drawn = [scenes.draw(side, rng) for _ in range(n_scenes)]
             yield np.array([each.photo for each in drawn]), np.array([each.mask for each in drawn])
 
+    descend(network, batches, n_batches, epochs, _loss, rate, run)
+
+
+def descend(
+    network: BladeNet,
+    batches: Callable[[np.random.Generator], Iterable[training.Batch]],
+    n_batches: int,
+    epochs: int,
+    loss: Callable[..., Tensor],
+    rate: float,
+    run: Run,
+) -> None:
+    """Train in place, and round the kernels to the half precision in which they are stored."""
     schedule = training.rise_and_fall(epochs, 0.05)
-    plan = training.Plan(
-        batches, n_batches, _loss, lambda _: _Muon(network, rate), epochs, schedule
-    )
+    plan = training.Plan(batches, n_batches, loss, lambda _: _Muon(network, rate), epochs, schedule)
     training.train(network.to(memory_format=torch.channels_last), plan, run)
     for weight in network.parameters():
         if weight.ndim == 4:
             weight.data = weight.data.half().float()
 
 
-def _loss(network: nn.Module, pixels: Tensor, masks: Tensor) -> Tensor:
+def overlap_loss(logits: Tensor, wanted: Tensor, slack: float = 0.01) -> Tensor:
     """Cross-entropy, and each scene's Dice loss, in which a thin blade counts as a wide one."""
+    found = logits.sigmoid()
+    both, either = (found * wanted).mean((1, 2)), (found + wanted).mean((1, 2))
+    overlap = (2 * both + slack) / (either + slack)
+    return functional.binary_cross_entropy_with_logits(logits, wanted) + 1 - overlap.mean()
+
+
+def _loss(network: nn.Module, pixels: Tensor, masks: Tensor) -> Tensor:
     with half_precision(pixels.device):
         logits = network(pixels)[0].float()
-    found, wanted = logits.sigmoid(), masks / 255
-    overlap = (2 * (found * wanted).mean((1, 2)) + 0.01) / ((found + wanted).mean((1, 2)) + 0.01)
-    return functional.binary_cross_entropy_with_logits(logits, wanted) + 1 - overlap.mean()
+    return overlap_loss(logits, masks / 255)
 
 
 class _Muon(torch.optim.AdamW):

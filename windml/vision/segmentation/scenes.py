@@ -22,10 +22,10 @@ class Scene(NamedTuple):
     mask: Image.Image
 
 
-def reduced(photo: ImageLike, mask: Flags, side: int) -> Scene:
-    """Return a photo and its mask with no side over ``side``."""
-    image = open_image(photo, at_least=side)
-    size = min(image.width, side), min(image.height, side)
+def reduced(photo: ImageLike, mask: Flags, most: tuple[int, int]) -> Scene:
+    """Return a photo and its mask, squeezed to at most some width and height."""
+    image = open_image(photo, at_least=max(most))
+    size = min(image.width, most[0]), min(image.height, most[1])
     marked = Image.fromarray(np.uint8(255) * mask)
     return Scene(image.resize(size, BILINEAR), marked.resize(size, BILINEAR))
 
@@ -44,14 +44,7 @@ class Scenes:
 
     def draw(self, side: int, rng: Generator) -> Scene:
         """Return a square scene."""
-        if rng.random() < 0.5:
-            photo, mask = self._invent(side, rng)
-        else:
-            photo, mask = self._view(side, rng)
-        if rng.random() < 0.12:
-            photo = surfaces.paint(photo, mask, rng)
-        if rng.random() < (0.9 if np.asarray(mask).mean() > 200 else 0.25):
-            photo = surfaces.damage(photo, mask, rng)
+        photo, mask = self.compose(side, rng)
         scene = Scene(weather.expose(photo, rng), mask)
         if rng.random() < 0.04:  # The black margins of a turned or letterboxed photo.
             angle = rng.choice([0, rng.uniform(-45, 45)])
@@ -59,8 +52,13 @@ class Scenes:
             return Scene(*(image.rotate(angle, translate=(right, down)) for image in scene))
         return scene
 
+    def compose(self, side: int, rng: Generator) -> Scene:
+        """Return a square scene before its weather."""
+        scene = self._invent(side, rng) if rng.random() < 0.5 else self._view(side, rng)
+        return Scene(surfaces.vary(*scene, rng), scene.mask)
+
     def _invent(self, side: int, rng: Generator) -> Scene:
-        photo = self._background(side, rng)
+        photo = self.background(side, rng)
         kind = rng.choice(["empty", "pasted", "turbine", "close-up"], p=[0.2, 0.19, 0.44, 0.17])
         if kind == "empty":
             return Scene(photo, Image.new("L", photo.size))
@@ -71,7 +69,8 @@ class Scenes:
         layer, mask = draw(side, rng)
         return Scene(Image.composite(layer.convert("RGB"), photo, layer), mask)
 
-    def _background(self, side: int, rng: Generator) -> Image.Image:
+    def background(self, side: int, rng: Generator) -> Image.Image:
+        """Return a sky or a landscape with no blade."""
         if rng.random() < 0.18:
             return weather.sky(side, rng)
         ground = self._landscape(side, rng)

@@ -11,6 +11,15 @@ from windml.vision.segmentation.weather import as_grey, clouds
 STAINS = ((15, 14, 14), (50, 38, 22), (175, 145, 90), (130, 70, 35), (95, 95, 90), (230, 228, 215))
 
 
+def vary(photo: Image.Image, mask: Image.Image, rng: Generator) -> Image.Image:
+    """Paint or damage the blades, or leave them."""
+    if rng.random() < 0.12:
+        photo = paint(photo, mask, rng)
+    if rng.random() < (0.9 if np.asarray(mask).mean() > 200 else 0.25):
+        photo = damage(photo, mask, rng)
+    return photo
+
+
 def paint(photo: Image.Image, mask: Image.Image, rng: Generator) -> Image.Image:
     """Give the blades red, orange or dark bands."""
     colour = rng.integers((190, 25, 20), (256, 110, 70))

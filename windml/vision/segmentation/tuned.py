@@ -33,8 +33,7 @@ class TunedNetwork:
     @classmethod
     def unpack(cls, state: State, arrays: Arrays) -> "TunedNetwork":
         """Take back what `pack` gave."""
-        weights = {n: a.astype(np.float32) if a.ndim == 4 else a for n, a in arrays.items()}
-        return cls(Runtime.unpack(_build, state["graph"], weights))
+        return cls(Runtime.unpack(_build, state["graph"], with_kernels_as(np.float32, arrays)))
 
     @property
     def network(self) -> "BladeNet":
@@ -44,8 +43,7 @@ class TunedNetwork:
     def pack(self) -> tuple[State, Arrays]:
         """Return what a model file stores, with the kernels in half precision."""
         graph, arrays = self._runtime.pack()
-        halved = {n: a.astype(np.float16) if a.ndim == 4 else a for n, a in arrays.items()}
-        return {"graph": graph}, halved
+        return {"graph": graph}, with_kernels_as(np.float16, arrays)
 
     def learn(
         self, frames: Sequence[ImageLike], masks: Sequence[Flags], size: int, steps: int, run: Run
@@ -54,7 +52,7 @@ class TunedNetwork:
         from windml.vision.segmentation.learning import train_unet
         from windml.vision.segmentation.scenes import Scenes, reduced
 
-        photos = [reduced(*pair, 2 * size) for pair in zip(frames, masks, strict=True)]
+        photos = [reduced(*pair, (2 * size,) * 2) for pair in zip(frames, masks, strict=True)]
         train_unet(self._runtime.edit(), Scenes(photos), size, steps, self._rate, run)
 
     def logits(self, frames: Sequence[ImageLike], size: int, device: str) -> Iterator[Floats]:
@@ -62,6 +60,11 @@ class TunedNetwork:
         predict = self._runtime.predictor(device)
         for pixels in stream_pixels(frames, size, 8):
             yield from predict([pixels])[0]
+
+
+def with_kernels_as(kind: type[np.floating], arrays: Arrays) -> Arrays:
+    """Convert the kernels among a network's weights."""
+    return {name: each.astype(kind) if each.ndim == 4 else each for name, each in arrays.items()}
 
 
 def _build(imagenet: bool = False, seed: int = 0) -> "BladeNet":

@@ -59,7 +59,7 @@ class BladeNet(nn.Module):
 
     free_axes = ({1: Dim.DYNAMIC, 2: Dim.DYNAMIC},)
 
-    def __init__(self, imagenet: bool = False, seed: int = 0) -> None:
+    def __init__(self, imagenet: bool = False, seed: int = 0, maps: int = 1) -> None:
         super().__init__()
         with seeded(seed):
             self.encoder = backbones.create(ENCODER, 0, imagenet, features_only=True)
@@ -67,7 +67,9 @@ class BladeNet(nn.Module):
             self.skips = nn.ModuleList(map(_convolution, channels, WIDTHS, [1] * 5))
             self.context = nn.Sequential(*(_Context(WIDTHS[-1]) for _ in range(3)))
             self.stages = nn.ModuleList(map(_convolution, WIDTHS[1:], WIDTHS[:-1], [3] * 4))
-            self.head = nn.Sequential(nn.Conv2d(WIDTHS[0], 4, 3, padding=1), nn.PixelShuffle(2))
+            self.head = nn.Sequential(
+                nn.Conv2d(WIDTHS[0], 4 * maps, 3, padding=1), nn.PixelShuffle(2)
+            )
         for stage in self.encoder.blocks[2:]:
             if stage[0].conv_dw.stride == (2, 2):
                 stage[0].conv_dw = _InFloat32(stage[0].conv_dw)
@@ -93,14 +95,21 @@ class BladeNet(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
         """Return logits on (photo, row, column)."""
+        return (self.decode(self.encode(pixels))[:, 0],)
+
+    def encode(self, pixels: Tensor) -> list[Tensor]:
+        """Return the encoder's maps, from the finest to the coarsest."""
         images = pixels.float().permute(0, 3, 1, 2)
         # Each photo gets the same brightness and contrast, so dusk and fog look like day.
         images = images - images.mean((1, 2, 3), keepdim=True)
-        maps = self.encoder(images / (images.square().mean((1, 2, 3), keepdim=True) + 64).sqrt())
+        return self.encoder(images / (images.square().mean((1, 2, 3), keepdim=True) + 64).sqrt())
+
+    def decode(self, maps: list[Tensor]) -> Tensor:
+        """Return logits on (photo, map, row, column)."""
         joined = self.context(self.skips[-1](maps[-1]))
         for depth in reversed(range(len(self.stages))):
             coarse = self.stages[depth](joined)
             joined = self.skips[depth](maps[depth]) + functional.interpolate(
                 coarse, maps[depth].shape[2:], mode="bilinear"
             )
-        return (self.head(joined)[:, 0],)
+        return self.head(joined)

@@ -70,8 +70,8 @@ def snow_over(photo: Image.Image, rng: Generator) -> Image.Image:
     return Image.composite(snow, photo, cover)
 
 
-def expose(photo: Image.Image, rng: Generator) -> Image.Image:
-    """Show a scene in other light and weather, through another camera."""
+def relight(photo: Image.Image, rng: Generator) -> Image.Image:
+    """Show a scene in other light and weather."""
     side = photo.width
     if rng.random() < 0.25:  # Shadows, with soft or hard edges.
         light = 0.85 + (rng.choice([0.15, 3]) * clouds(side, rng, 0.3)).clip(-0.3, 0.15)
@@ -88,7 +88,12 @@ def expose(photo: Image.Image, rng: Generator) -> Image.Image:
     cast = np.exp(rng.normal(0, rng.choice([0.03, 0.2], p=[0.75, 0.25]), (3, 1)))
     gain = rng.uniform(0.15, 0.5) if rng.random() < 0.12 else rng.uniform(0.75, 1.25)
     curves = 255 * gain * cast * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.22))
-    photo = photo.point(curves.clip(0, 255).astype(int).ravel().tolist())
+    return photo.point(curves.clip(0, 255).astype(int).ravel().tolist())
+
+
+def expose(photo: Image.Image, rng: Generator) -> Image.Image:
+    """Show a scene in other light and weather, through another camera."""
+    photo, side = relight(photo, rng), photo.width
     if rng.random() < 0.08:  # A small photo, enlarged.
         photo = photo.reduce(int(rng.integers(2, 4))).resize(photo.size, BILINEAR)
     if rng.random() < 0.25:
@@ -97,9 +102,14 @@ def expose(photo: Image.Image, rng: Generator) -> Image.Image:
         noise = rng.uniform(1, 7) * rng.standard_normal((side, side, 1), np.float32)
         photo = Image.fromarray((np.asarray(photo) + noise).clip(0, 255).astype(np.uint8))
     if rng.random() < 0.5:
-        photo.save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(30, 95)))
-        photo = Image.open(file)
+        photo = compressed(photo, int(rng.integers(30, 95)))
     return photo
+
+
+def compressed(photo: Image.Image, quality: int) -> Image.Image:
+    """Return a photo after it was saved as a JPEG."""
+    photo.save(file := io.BytesIO(), "JPEG", quality=quality)
+    return Image.open(file)
 
 
 def _add_flakes(photo: Image.Image, rng: Generator) -> None:

@@ -1,0 +1,1 @@
+"""The network that marks ice on whole frames, and the scenes from which it learns."""
