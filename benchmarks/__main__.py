@@ -12,6 +12,7 @@ BENCHMARKS = {
     "clutter-network": ("clutter_network", "quality"),
     "clutter-archive": ("clutter_archive", "quality"),
     "faults-quality": ("faults", "quality"),
+    "faults-triage": ("faults", "triage"),
     "faults-risk": ("faults", "risk"),
     "blade-masks": ("blades.scores", "quality"),
     **{f"damage-{name}": ("damage", name) for name in ("quality", "small", "scratch", "paper")},

@@ -2,7 +2,6 @@
 
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
 from multiprocessing import get_context
 
 import pandas as pd
@@ -15,6 +14,9 @@ from windml.errors import DataWarning
 
 EDP = data_home() / "alarms/edp/wind-farm-1-logs-testing.csv"
 ENERCON = data_home() / "alarms/enercon/status_data_wec.csv"
+KELMARSH, BAITA = data_home() / "alarms/kelmarsh", data_home() / "alarms/baita"
+BAITA_STOPS = ["故障", "跳闸", "触发", "紧急"]
+LATEST = 40_000  # Events of each long log, on more of which Keras would take an hour.
 EDP_STOPS = ["^(Stop|Pause|Emergency) #"]
 EDP_MANUAL = ["keyboard", "over RCS", "Key switch", "Remote Reboot", "SERVICE state"]
 SHOWN = ("macro_f1", "actionable_f1", "accuracy")
@@ -32,6 +34,15 @@ def protocol_log():
     log = log.assign(code=log.message.str.replace(r"\s*-?\d+(\.\d+)?", "", regex=True))
     log = _collapse(log[["turbine", "time", "code"]])
     return _collapse(log[log.groupby("code").code.transform("size") >= 30])
+
+
+def real_logs():
+    """Return the four real logs, with repeats collapsed."""
+    logs = {"EDP": protocol_log()}
+    for name, path in (("Enercon", ENERCON), ("Kelmarsh", KELMARSH), ("baita", BAITA)):
+        log = _collapse(faults.read_log(path)[["turbine", "time", "code"]])
+        logs[name] = log.tail(LATEST).reset_index(drop=True)
+    return logs
 
 
 def _compare(log, seed, keras_process, models, tiny):
@@ -65,36 +76,31 @@ def _compare(log, seed, keras_process, models, tiny):
 
 def quality(seeds, tiny=False):
     """Compare next-event prediction with the article's recipe in Keras."""
-    log = protocol_log()
-    enercon = _collapse(faults.read_log(ENERCON)[["turbine", "time", "code"]])
-    if tiny:
-        log = log[:600]
-    default = {"default": faults.FaultForecaster()}
-    models = {
-        **default,
-        "default, log weights": faults.FaultForecaster(class_weight="log"),
-        "paper": faults.FaultForecaster.paper(min_count=1),
-    }
-    earlier = [log[: int(share * len(log))] for share in (0.6, 0.7, 0.8, 0.9)]
-    small = [part.tail(4000).reset_index(drop=True) for _, part in log.groupby("turbine")]
-    cases = [
-        (f"EDP, real: {len(log)} events, {log.code.nunique()} codes", [log], seeds, models),
-        ("EDP, real: the log cut off at 60, 70, 80 and 90%, one seed", earlier, [0], default),
-        ("EDP, real: each turbine's last 4,000 events, one seed", small, [0], default),
-        (f"Enercon, real: {len(enercon)} events", [enercon], seeds, default),
-    ]
-    if tiny:
-        cases = cases[:1]
-        for model in models.values():
-            model.set_params(epochs=1)
+    logs = {"EDP": protocol_log()[:600]} if tiny else real_logs()
+    models = {"default": faults.FaultForecaster()}
     with ProcessPoolExecutor(1, get_context("spawn")) as keras:
-        for title, logs, case_seeds, compared in cases:
+        for name, log in logs.items():
+            paper = {"paper": faults.FaultForecaster.paper(min_count=1)} if name == "EDP" else {}
+            for model in (models | paper).values() if tiny else ():
+                model.set_params(epochs=1)
             rows = [
-                row
-                for part, seed in product(logs, case_seeds)
-                for row in _compare(part, seed, keras, compared, tiny)
+                row for seed in seeds for row in _compare(log, seed, keras, models | paper, tiny)
             ]
-            show_spread(title, rows, "method")
+            show_spread(
+                f"{name}, real: {len(log)} events, {log.code.nunique()} codes", rows, "method"
+            )
+
+
+def triage(seeds, tiny=False):
+    """Train on each long log up to a day, and triage its later stoppages."""
+    cases = {
+        "Kelmarsh": (KELMARSH, "2019-07-01", None),
+        "baita": (BAITA, "2018-07-01", BAITA_STOPS),
+    }
+    for name, (path, since, stops) in list(cases.items())[: 1 if tiny else 2]:
+        log = faults.read_log(path)
+        scores = [faults.backtest_triage(log, since, stops=stops, random_state=s) for s in seeds]
+        show_spread(f"{name}, real, from {since}", pd.concat(scores), "question")
 
 
 def risk(seeds, tiny=False):
@@ -104,9 +110,11 @@ def risk(seeds, tiny=False):
         "EDP, real, all stops": (edp, {"stops": EDP_STOPS}),
         "EDP, real, without manual stops": (edp, {"stops": EDP_STOPS, "exclude": EDP_MANUAL}),
         "Enercon, real": (faults.read_log(ENERCON), {}),
+        "Kelmarsh, real": (KELMARSH, {}),
+        "baita, real": (BAITA, {"stops": BAITA_STOPS}),
         "Simulated": (faults.simulate_log(5, 180, random_state=1), {"exclude": "Manual stop"}),
     }
-    for name, (log, settings) in cases.items():
+    for name, (log, settings) in list(cases.items())[: 2 if tiny else None]:
         if tiny:
             log = log[log.time < log.time[0] + pd.Timedelta("12D")]
             settings = {**settings, "horizons": "6h", "n_origins": 1}

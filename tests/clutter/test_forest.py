@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from windml import clutter
 from windml.clutter.paper import tuning
-from windml.clutter.paper.trees import Trees
+from windml.clutter.paper.trees import Votes
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def test_flat_trees_match_scikit_learn_even_at_the_thresholds(table):
     edges = np.repeat(forest.estimators_[0].tree_.threshold.astype(np.float32)[:, None], 6, axis=1)
     samples = np.r_[X.to_numpy(), edges]
     expected = forest.predict_proba(samples)[:, 1]
-    np.testing.assert_allclose(Trees.from_sklearn(forest).predict(samples), expected, atol=1e-7)
+    np.testing.assert_allclose(Votes.from_sklearn(forest).predict(samples), expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("importance", ["impurity", "permutation"])
@@ -62,4 +62,8 @@ def test_published_settings(detector):
         "n_estimators": 109,
         "max_features": 6,
     }
-    assert (len(forest.trees_.roots), len(forest.features_), detector.threshold_) == (109, 25, 0.6)
+    assert (len(forest.trees_.trees.roots), len(forest.features_), detector.threshold_) == (
+        109,
+        25,
+        0.6,
+    )

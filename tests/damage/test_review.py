@@ -1,6 +1,5 @@
 """The report in a real browser."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -12,15 +11,6 @@ from windml import damage
 from windml.datasets import read_boxes
 
 MARKUP = '</script><img src=x onerror="document.title=1">'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from windml import faults
 from windml.errors import InputError
-from windml.faults.risk.stops import stop_rows
+from windml.faults.stoppages.marking import stop_rows
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from windml import faults
-from windml.cli import console, options
+from windml.cli import console, images, options
 from windml.cli.options import READING
 from windml.files import protect_inputs
 
@@ -28,6 +28,11 @@ Exclude = Annotated[
     list[str] | None,
     typer.Option(help="A code or pattern for planned or manual stops. May be repeated."),
 ]
+Restarts = Annotated[
+    list[str] | None, typer.Option("--restart", help="A code or pattern that ends a stop.")
+]
+At = Annotated[str | None, typer.Option(help="Take this time as now, and not the log's last.")]
+Price = Annotated[float | None, typer.Option(min=0, help="The price of one MWh.")]
 Horizons = Annotated[
     list[str] | None, typer.Option("--horizon", help="Such as 12h; by default 1h, 6h and 24h.")
 ]
@@ -80,7 +85,21 @@ class Settings(options.ModelSettings):
     ] = None
     stops: Stops = None
     exclude: Exclude = None
+    restarts: Restarts = None
+    kinds: Annotated[
+        list[str] | None,
+        typer.Option("--kind", help="A kind of stop for the risk; by default unplanned."),
+    ] = None
     min_count: Annotated[int | None, typer.Option(help="Drop codes that are rarer.")] = None
+
+
+@dataclass
+class Marking:
+    """Which events are stops, for the commands that need no model."""
+
+    stops: Stops = None
+    exclude: Exclude = None
+    restarts: Restarts = None
 
 
 @options.command(app)
@@ -110,14 +129,12 @@ def forecast(
     output: options.DetailsOutput = None,
     top: Annotated[int, typer.Option(min=1, help="Codes to list for each turbine.")] = 3,
     horizons: Horizons = None,
-    at: Annotated[
-        str | None, typer.Option(help="Look ahead from then, not the last event.")
-    ] = None,
+    at: At = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show what drove it.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Say what is likely to come next, and how likely a stop is."""
-    from windml.faults.outputs import outlook_files
+    from windml.faults.reports.outputs import outlook_files
 
     forecaster = options.load_model(model, faults.FaultForecaster)
     log, _ = inputs.read(logs, outlook_files(output).values() if output else [])
@@ -145,7 +162,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Train and score a forecaster beside its baselines."""
-    from windml.faults.outputs import PREDICTIONS
+    from windml.faults.reports.outputs import PREDICTIONS
 
     log, _ = inputs.read(logs, [output / PREDICTIONS] if output else [])
     forecaster = settings.load_or_build(model, faults.FaultForecaster)
@@ -159,27 +176,84 @@ def evaluate(
 @options.command(app)
 def report(
     logs: Logs,
-    model: options.ModelFile,
-    output: Annotated[Path, typer.Option("-o", "--output", help="The HTML file to write.")],
     inputs: Inputs,
-    horizons: Horizons = None,
-    restarts: Annotated[
-        list[str] | None, typer.Option("--restart", help="A code or pattern that ends a stop.")
+    marking: Marking,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The HTML file to write.")
     ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model file, which adds triage and forecasts.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(help="Account from then; else for 30 days.")] = None,
+    at: At = None,
+    price: Price = None,
+    horizons: Horizons = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write the fleet report: forecasts, risk, stoppages and backtests."""
+    """Say where to send the crew, and what the stops have cost."""
     from windml.faults.risk.model import DEFAULT_HORIZONS
 
-    forecaster = options.load_model(model, faults.FaultForecaster)
+    forecaster = options.load_model(model, faults.FaultForecaster) if model else None
     log, scada = inputs.read(logs, [output])
-    faults.write_report(
-        forecaster,
-        log,
-        output,
-        restarts=restarts,
-        scada=scada,
-        horizons=horizons or DEFAULT_HORIZONS,
+    given = {"since": since, "at": at, "scada": scada, "price": price, **vars(marking)}
+    if output:
+        found = faults.write_report(
+            forecaster, log, output, horizons=horizons or DEFAULT_HORIZONS, **given
+        )
+    else:
+        found = faults.fleet_report(log, forecaster, **given)
+    shown: dict[str, object] = {"report": output} if output else {}
+    if found and as_json:
+        shown |= found.summary
+    elif found:
+        lines = [f"{row.turbine}: {row.action}. {row.reason}" for row in found.visits.itertuples()]
+        shown["visits"] = lines or "none"
+    console.show(shown, as_json)
+    inputs.batch.finish()
+
+
+@options.command(app)
+def reliability(
+    logs: Logs,
+    inputs: Inputs,
+    marking: Marking,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(help="turbine, kind, cause, component, fleet, or a period such as month."),
+    ] = None,
+    since: Annotated[str | None, typer.Option(help="Else from the first event.")] = None,
+    until: Annotated[str | None, typer.Option(help="Else to the last.")] = None,
+    price: Price = None,
+    output: images.CsvOutput = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print availability, MTBF, MTTR, downtime and lost energy as CSV."""
+    log, scada = inputs.read(logs, [output])
+    given = {"scada": scada, "price": price, **vars(marking)}
+    images.write_table(
+        faults.reliability(log, since, until, by or "turbine", **given), output, as_json
     )
-    console.show({"report": output}, as_json)
+    inputs.batch.finish()
+
+
+@options.command(app)
+def triage(
+    logs: Logs,
+    model: options.ModelFile,
+    inputs: Inputs,
+    since: Annotated[
+        str | None, typer.Option(help="Also list the stoppages from then; else the last day's.")
+    ] = None,
+    at: At = None,
+    output: images.CsvOutput = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say how long each open or recent stoppage is likely to last, and print CSV."""
+    from windml.faults.fleet.silence import DAY
+    from windml.faults.logs.read import as_time
+
+    forecaster = options.load_model(model, faults.FaultForecaster)
+    log, _ = inputs.read(logs, [output])
+    begin = since or as_time(at or log["time"].iloc[-1], log) - DAY
+    images.write_table(forecaster.triage(log, begin, at=at), output, as_json)
     inputs.batch.finish()

@@ -1,6 +1,7 @@
-"""Both backtests of a forecaster, and the training that stores their scores with the model."""
+"""The backtests of a forecaster, and the training that stores their scores with the model."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,8 +13,11 @@ from windml.faults.logs.read import Time, as_log
 from windml.faults.logs.sources import Sources
 from windml.faults.risk.backtest import RiskBacktest, backtest_risk
 from windml.faults.risk.model import DEFAULT_HORIZONS, Horizons
-from windml.faults.risk.stops import as_list, require_stops
+from windml.faults.stoppages.marking import as_list, require_stops
+from windml.faults.triage.backtest import backtest_triage
 from windml.files import PathLike
+
+NOT_TESTED = "Not tested."
 
 
 @dataclass
@@ -28,6 +32,8 @@ class Backtests:
         Of the risk of a stop, if the log allows one.
     verdicts : list of str
         Whether the risk has skill at each horizon, or why it was not tested.
+    triage : pandas.DataFrame or None
+        From `backtest_triage`, if the log has enough stoppages.
 
     Examples
     --------
@@ -40,6 +46,7 @@ class Backtests:
     evaluation: Evaluation
     risk: RiskBacktest | None
     verdicts: list[str]
+    triage: pd.DataFrame | None = None
 
     @property
     def summary(self) -> dict[str, int | pd.DataFrame | list[str]]:
@@ -49,6 +56,7 @@ class Backtests:
             "next_events": self.evaluation.scores,
             **({"stop_risk": self.risk.scores} if self.risk else {}),
             "stop_risk_verdict": self.verdicts,
+            **({} if self.triage is None else {"triage": self.triage}),
         }
 
 
@@ -60,7 +68,7 @@ def run_backtests(
     since: Time | None = None,
     horizons: Horizons | None = None,
 ) -> Backtests:
-    """Run `evaluate` and `backtest_risk` with a model's settings, as ``faults evaluate`` does.
+    """Run the three backtests with a model's settings, as ``faults evaluate`` does.
 
     Parameters
     ----------
@@ -86,17 +94,25 @@ def run_backtests(
     """
     log = as_log(log)
     if as_list(model.stops):  # A pattern that matches nothing is a mistake, not a quiet log.
-        require_stops(log, model.stops, model.exclude)
+        require_stops(log, model.stops, model.exclude, model.kinds)
     evaluation = evaluate(model, log, split=split, since=since)
+    triage = None
+    with suppress(InputError):  # The log has too few stoppages.
+        how = {"stops": model.stops, "exclude": model.exclude, "restarts": model.restarts}
+        triage = backtest_triage(log, since, **how, random_state=evaluation.model.seed_)
     try:
         risk = backtest_risk(
-            log, horizons or DEFAULT_HORIZONS, stops=model.stops, exclude=model.exclude
+            log,
+            horizons or DEFAULT_HORIZONS,
+            stops=model.stops,
+            exclude=model.exclude,
+            kinds=model.kinds,
         )
     except InputError as error:
         if horizons:
             raise
-        return Backtests(evaluation, None, [f"Not tested. {error}"])
-    return Backtests(evaluation, risk, risk.verdicts)
+        return Backtests(evaluation, None, [f"{NOT_TESTED} {error}"], triage)
+    return Backtests(evaluation, risk, risk.verdicts, triage)
 
 
 def fit_and_score(

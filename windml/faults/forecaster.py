@@ -1,4 +1,4 @@
-"""The fault forecaster: a model of the next events, and one of the risk of a stop."""
+"""The fault forecaster, which joins the models of next events, risk and triage."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
@@ -11,6 +11,7 @@ from sklearn.base import clone
 from windml.core.estimator import Model, Setting, all_or_nothing
 from windml.core.model_file import Arrays, State
 from windml.errors import InputError, check_range
+from windml.faults.fleet.silence import check_fresh, fresh_until
 from windml.faults.logs.clean import Cleaning, Vocabulary, to_seconds
 from windml.faults.logs.read import Time, as_log, as_time, last_tenth_from, log_until
 from windml.faults.logs.sources import Sources
@@ -21,8 +22,20 @@ from windml.faults.next_event.task import Examples, Task
 from windml.faults.paper.gru import GRU
 from windml.faults.risk.forecast import as_times, learn_risk, risk_table
 from windml.faults.risk.model import DEFAULT_HORIZONS, Horizons, RiskModel, horizon_seconds
-from windml.faults.risk.stops import Patterns, as_list, require_stops, stop_rows
 from windml.faults.risk.timeline import Timeline
+from windml.faults.stoppages.kinds import KINDS
+from windml.faults.stoppages.marking import (
+    NO_STOPS,
+    Kinds,
+    Patterns,
+    as_list,
+    marked_rows,
+    require_stops,
+    stop_rows,
+)
+from windml.faults.triage.answers import triage_table
+from windml.faults.triage.cases import Cases
+from windml.faults.triage.model import TriageModel
 from windml.files import PathLike
 from windml.weighting import ClassWeight
 
@@ -30,7 +43,7 @@ PERIOD = ("from", "last_tenth_from", "until")
 
 
 class FaultForecaster(Model):
-    """Forecast each turbine's next events, and its risk of a stop, from an alarm log.
+    """Forecast from an alarm log: how a stoppage will go, the next events, and the risk of a stop.
 
     Parameters
     ----------
@@ -47,11 +60,16 @@ class FaultForecaster(Model):
     threshold : float, optional
         Answer only with at least this probability. For multilabel it is 0.5 by default.
     stops : list of str, optional
-        The events that `risk` is about: codes, or else words or regular expressions to find
+        The events that stop a turbine: codes, or else words or regular expressions to find
         in the code, message or category. By default, those that the log marks as stops.
     exclude : list of str, optional
-        Planned and manual events, likewise but in any text column. They are no stops, and
-        neither is what follows them within ten minutes.
+        Planned and manual events, likewise but in any text column. They are no unplanned stops,
+        and neither is what follows them within ten minutes.
+    restarts : list of str, optional
+        As for `find_stoppages`.
+    kinds : list of str, optional
+        The kinds of stop that `risk` is about, as `find_stoppages` names them. By default the
+        unplanned ones, or all those that ``stops`` names.
     class_weight : str or dict, optional
         A scheme of `windml.weighting.class_weights`. Weights raise the probabilities of rare
         codes above their true frequency.
@@ -94,6 +112,7 @@ class FaultForecaster(Model):
         "class_weight": "log",
     }
     risk_: RiskModel | None
+    triage_: TriageModel | None
     _groups = (RecencyNet, GRU, Cleaning)
     _libraries = ("numpy", "scikit-learn", "torch")
 
@@ -108,6 +127,8 @@ class FaultForecaster(Model):
         threshold: float | None = None,
         stops: Patterns = None,
         exclude: Patterns = None,
+        restarts: Patterns = None,
+        kinds: Kinds = None,
         class_weight: ClassWeight = None,
         critical: Collection[str] = (),
         critical_multiplier: float = 2.0,
@@ -123,6 +144,8 @@ class FaultForecaster(Model):
         self.threshold = threshold
         self.stops = stops
         self.exclude = exclude
+        self.restarts = restarts
+        self.kinds = kinds
         self.class_weight = class_weight
         self.critical = critical
         self.critical_multiplier = critical_multiplier
@@ -143,14 +166,14 @@ class FaultForecaster(Model):
             Written after each epoch, so that a killed run resumes. `save` removes it.
         """
         log = as_log(log)
-        if as_list(self.stops):
-            stop = require_stops(log, self.stops, self.exclude)
-        else:
-            stop = stop_rows(log, None, self.exclude)
+        mark = require_stops if as_list(self.stops) else stop_rows
+        stop = mark(log, self.stops, self.exclude, self.kinds)
         self.fit_next_events(log, checkpoint=checkpoint)
         self.risk_ = learn_risk(log, stop, self.seed_)
         if self.risk_:
             self.trained_on_["stops"] = log["code"][stop].value_counts().to_dict()
+        if marked_rows(log, self.stops).any():
+            self.triage_ = TriageModel.fit(self._cases(log, None), self.seed_)
         return self
 
     @all_or_nothing
@@ -162,7 +185,7 @@ class FaultForecaster(Model):
         shuffled: bool = False,
         checkpoint: PathLike | None = None,
     ) -> Self:
-        """As `fit`, without the risk: before ``until``, or on the article's ``shuffled`` 80%."""
+        """As `fit`, without risk and triage: before ``until``, or on a ``shuffled`` 80%."""
         if not isinstance(self._network, RecencyNet | GRU):
             raise InputError(f"network must be a RecencyNet or a GRU; got {self.network!r}.")
         check_range("threshold", self.threshold or 0, 0, 1)
@@ -185,6 +208,7 @@ class FaultForecaster(Model):
         chosen = Examples(task, events, train, validation, weights)
         self.weights_, history = self._network.fit(chosen, run)
         self.history_, self.seed_, self.risk_, self.scores_ = pd.DataFrame(history), seed, None, {}
+        self.triage_ = None
         self.cleaning_report_ = {**report, "events": len(events.row)}
         times = log["time"].iloc[0], last_tenth_from(log), log["time"].iloc[-1]
         period = {key: time.isoformat() for key, time in zip(PERIOD, times, strict=True)}
@@ -201,7 +225,7 @@ class FaultForecaster(Model):
             the ``time`` of its latest event, ``rank``, ``code`` and ``probability``. Codes
             under the model's threshold are left out.
         """
-        return self.next_events.forecast(log_until(log, at), top)
+        return self.next_events.forecast(fresh_until(log, at), top)
 
     def explain(self, log: Sources, *, n_events: int = 10, at: Time | None = None) -> pd.DataFrame:
         """Show which of its recent events drove each turbine's likeliest code, as of ``at``.
@@ -213,7 +237,7 @@ class FaultForecaster(Model):
             ``effect``: how much of the forecast's probability is lost when the event's code
             is hidden. The strongest effect comes first.
         """
-        return self.next_events.explain(log_until(log, at), n_events)
+        return self.next_events.explain(fresh_until(log, at), n_events)
 
     def backtest(
         self, log: Sources, since: Time | None = None, *, refit: bool = True
@@ -287,17 +311,60 @@ class FaultForecaster(Model):
         self.check_fitted()
         log, lengths = as_log(log), horizon_seconds(horizons)
         times, own = as_times(at, log), stops is None and exclude is None
+        check_fresh(log, times[-1])
+        kinds = self.kinds if stops is None else None
         stops = self.stops if stops is None else stops
         exclude = self.exclude if exclude is None else exclude
         if own and self.risk_:
             self.next_events.check_codes(log)
             if not as_list(stops) and "stop" not in log:
                 stops = list(self.trained_on_["stops"])
-            model, timeline = self.risk_, Timeline(log, stop_rows(log, stops, exclude))
+            model, timeline = self.risk_, Timeline(log, stop_rows(log, stops, exclude, kinds))
         else:
-            timeline = Timeline(log, require_stops(log, stops, exclude))
+            timeline = Timeline(log, require_stops(log, stops, exclude, kinds))
             model = RiskModel.fit(timeline, to_seconds(times)[0], self.seed_)
         return risk_table(model, timeline, times, lengths)
+
+    def triage(
+        self, log: Sources, since: Time | None = None, *, at: Time | None = None
+    ) -> pd.DataFrame:
+        """Say how each unplanned stoppage will go, as of one minute after its first alarm.
+
+        Parameters
+        ----------
+        log : pandas.DataFrame or path
+            With the fleet's past, best half a year of it or more.
+        since : datetime-like, optional
+            Leave out the stoppages that began earlier, unless they are still open.
+        at : datetime-like, optional
+            The present; by default the last time in the log. Later events are ignored.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``turbine``, ``start``, the first ``alarm``, and whether it is still ``open``. Then
+            the probabilities that it lasts ``over_1h`` and ``over_4h``, which for an open one
+            allow for the time that has passed, and that the turbine stops ``again_24h`` after its
+            end. ``similar`` names the likest earlier stoppages, and how they ended.
+        """
+        self.check_fitted()
+        cases = self._cases(log := fresh_until(log, at), at)
+        self.next_events.check_codes(log)
+        begin = log["time"].iloc[0] if since is None else as_time(since, log)
+        # A model that has seen no stops learns from this log's.
+        model = self.triage_ or TriageModel.fit(
+            cases if since is None else self._cases(log_until(log, since), since), self.seed_
+        )
+        rows = np.flatnonzero((cases.table["start"] >= begin) | cases.is_open)
+        return triage_table(model, cases, log, rows)
+
+    def _cases(self, log: pd.DataFrame, at: Time | None) -> Cases:
+        stops = self.stops
+        if not as_list(stops) and "stop" not in log:
+            stops = list(self.trained_on_.get("stops", []))
+            if not stops:
+                raise InputError(NO_STOPS)
+        return Cases.gather(log, stops, self.exclude, self.restarts, at)
 
     @property
     def next_events(self) -> NextEventModel:
@@ -324,14 +391,16 @@ class FaultForecaster(Model):
 
     def _get_state(self) -> tuple[State, Arrays]:
         risk, risk_arrays = self.risk_.pack() if self.risk_ else (None, {})
+        triage, triage_arrays = self.triage_.pack() if self.triage_ else (None, {})
         state = {
             "vocabulary": asdict(self.vocabulary_),
             "cleaning_report": self.cleaning_report_,
             "history": self.history_.to_dict("list"),
             "seed": self.seed_,
             "risk": risk,
+            "triage": triage,
         }
-        return state, {**self.weights_, **risk_arrays}
+        return state, {**self.weights_, **risk_arrays, **triage_arrays}
 
     def _set_state(self, state: State, arrays: Arrays) -> None:
         self.vocabulary_ = Vocabulary(**state["vocabulary"])
@@ -339,3 +408,6 @@ class FaultForecaster(Model):
         self.history_ = pd.DataFrame(state["history"])
         self.weights_ = self._network.restore(arrays, self._task)
         self.risk_ = RiskModel.unpack(state["risk"], arrays) if state["risk"] else None
+        self.triage_ = TriageModel.unpack(state["triage"], arrays) if state.get("triage") else None
+        if "triage" not in state:  # The risk of a file from before kinds were told is about all.
+            self.kinds = KINDS

@@ -2,10 +2,12 @@
 
 import pandas as pd
 
+from windml.faults.backtests import NOT_TESTED
+from windml.faults.fleet.silence import fresh_until
 from windml.faults.forecaster import FaultForecaster
-from windml.faults.logs.read import Time, log_until
+from windml.faults.logs.read import Time
 from windml.faults.logs.sources import Sources
-from windml.faults.risk.model import DEFAULT_HORIZONS, Horizons
+from windml.faults.risk.model import DEFAULT_HORIZONS, Horizons, horizon_seconds
 
 Outlook = dict[str, pd.DataFrame | list[str]]
 
@@ -38,7 +40,7 @@ def look_ahead(
     -------
     dict
         The table ``next_events``; ``drivers`` if asked for; ``stop_risk`` if the model knows
-        stops; and then ``stop_risk_verdict``, if `fit_and_score` stored one.
+        stops; and then each horizon's ``stop_risk_verdict``, after `fit_and_score`.
 
     Examples
     --------
@@ -47,12 +49,22 @@ def look_ahead(
     >>> list(look_ahead(FaultForecaster().fit(log), log, at="2024-01-10"))
     ['next_events', 'stop_risk']
     """
-    log = log_until(log, at)
+    log = fresh_until(log, at)
     outlook: Outlook = {"next_events": model.forecast(log, top=top)}
     if explain:
         outlook["drivers"] = model.explain(log).groupby("turbine").head(3)
     if model.risk_:
         outlook["stop_risk"] = model.risk(log, horizons or DEFAULT_HORIZONS, at=at)
         if verdicts := model.scores_.get("stop_risk_verdict"):
-            outlook["stop_risk_verdict"] = verdicts
+            outlook["stop_risk_verdict"] = _for_horizons(verdicts, horizons or DEFAULT_HORIZONS)
     return outlook
+
+
+def _for_horizons(verdicts: list[str], horizons: Horizons) -> list[str]:
+    """Pick the stored verdict of each horizon, however that is spelt."""
+    if verdicts[0].startswith(NOT_TESTED):
+        return verdicts
+    pairs = (verdict.split(": ", 1) for verdict in verdicts)
+    tested = {horizon_seconds(name)[name]: text for name, text in pairs}
+    untested = "untested. Test it with backtest_risk (faults evaluate --horizon)."
+    return [f"{name}: {tested.get(s, untested)}" for name, s in horizon_seconds(horizons).items()]

@@ -13,6 +13,7 @@ from PIL.Image import Image
 
 import windml
 from windml.files import PathLike, atomic_path
+from windml.reporting.words import spell_duration
 
 
 @dataclass
@@ -60,11 +61,15 @@ def _block(part: Part) -> dict[str, object]:
         return {"image": data_uri(buffer.getvalue(), "png"), "description": description}
     if isinstance(part, pd.DataFrame):
         return {
-            "headers": [str(name).replace("_", " ").capitalize() for name in part.columns],
+            "headers": [_header(str(name)) for name in part.columns],
             "numeric": [dtype.kind in "fium" for dtype in part.dtypes],
             "rows": [[_cell(value) for value in row] for row in part.itertuples(index=False)],
         }
     return {"command" if isinstance(part, Command) else "text": part}
+
+
+def _header(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
 
 
 def _jpeg(picture: Image) -> str:
@@ -83,8 +88,7 @@ def _cell(value: object) -> str:
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d %H:%M %Z}".strip()
     if isinstance(value, pd.Timedelta):
-        minutes = round(value.total_seconds() / 60)
-        return f"{minutes // 60} h {minutes % 60:02d} min" if minutes >= 60 else f"{minutes} min"
+        return spell_duration(value.total_seconds())
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3f}"
     return f"{value:,}" if type(value) is int else str(value)

@@ -107,9 +107,9 @@ class ClutterForest(BlockClassifier):
         grower = ForestGrower(table[self.features_].to_numpy(), clutter, weights, self.random_state)
         given = {name: getattr(self, name) for name in RANKING_FOREST}
         self.forest_settings_ = grower.search() if self.search else given
-        from windml.clutter.paper.trees import Trees
+        from windml.clutter.paper.trees import Votes
 
-        self.trees_ = Trees.from_sklearn(grower.grow(**self.forest_settings_))
+        self.trees_ = Votes.from_sklearn(grower.grow(**self.forest_settings_))
         self.threshold_ = self.threshold
 
     def _probability(self, samples: NDArray[np.float32]) -> Floats:
@@ -129,6 +129,6 @@ class ClutterForest(BlockClassifier):
         self.features_ = [str(name) for name in state["features"]]
         self.importances_ = pd.DataFrame(**state["importances"])
         self.forest_settings_ = state["forest_settings"]
-        from windml.clutter.paper.trees import Trees
+        from windml.clutter.paper.trees import Votes
 
-        self.trees_ = Trees.from_arrays(arrays, len(self.features_))
+        self.trees_ = Votes.from_arrays(arrays, len(self.features_))

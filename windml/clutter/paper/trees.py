@@ -1,118 +1,45 @@
-"""A fitted forest as flat arrays, which are stored without pickle and walked quickly."""
+"""A two-class forest, as a model file stores it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from windml.arrays import Floats, Integers
+from windml.arrays import Floats
 from windml.core.model_file import Arrays, take
-from windml.cores import on_threads
+from windml.core.trees import Trees
 
 if TYPE_CHECKING:
     from sklearn.ensemble import RandomForestClassifier
 
-CHUNK = 1024  # Samples that a thread takes at once.
-
 
 @dataclass(frozen=True)
-class Trees:
-    """All nodes of a two-class forest. A leaf is its own child, so a walk may overrun it."""
+class Votes:
+    """Trees, and each node's probability of the second class."""
 
-    roots: NDArray[np.int32]
-    children: NDArray[np.int32]
-    feature: NDArray[np.int32]
-    threshold: NDArray[np.float32]
+    trees: Trees
     probability: NDArray[np.float32]
 
     @classmethod
     def from_sklearn(cls, forest: "RandomForestClassifier") -> Self:
         """Flatten a fitted ``RandomForestClassifier``."""
-        trees = [estimator.tree_ for estimator in forest.estimators_]
-        roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
-        pairs = [np.c_[tree.children_left, tree.children_right] for tree in trees]
-        children = np.concatenate([pair + root for pair, root in zip(pairs, roots, strict=True)])
-        leaves = np.flatnonzero(np.concatenate(pairs)[:, 0] < 0)
-        children[leaves] = leaves[:, None]
-        exact = np.concatenate([tree.threshold for tree in trees])
-        # Rounded down, a threshold splits single-precision features just as it did before.
-        threshold = exact.astype(np.float32)
-        threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
-        return cls(
-            roots.astype(np.int32),
-            children.astype(np.int32),
-            np.concatenate([tree.feature for tree in trees]).clip(0).astype(np.int32),
-            threshold,
-            np.concatenate([tree.value[:, 0, 1] for tree in trees]).astype(np.float32),
-        )
+        shares = np.concatenate([tree.tree_.value[:, 0, 1] for tree in forest.estimators_])
+        return cls(Trees.from_sklearn(forest.estimators_), shares.astype(np.float32))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, n_features: int) -> Self:
-        """Take stored arrays, after checking that every walk stays inside them and ends."""
-        roots = take(arrays, "roots", np.int32, (None,))
-        children = take(arrays, "children", np.int32, (None, 2))
-        size = len(children)
-        feature = take(arrays, "feature", np.int32, (size,))
-        threshold = take(arrays, "threshold", np.float32, (size,))
-        probability = take(arrays, "probability", np.float32, (size,))
-        node = np.arange(size)[:, None]
-        forward = (children == node).all(axis=1) | (children > node).all(axis=1)
-        limits = (
-            (roots, size - 1),
-            (children, size - 1),
-            (feature, n_features - 1),
-            (probability, 1),
-        )
-        if not forward.all() or any(a.min() < 0 or a.max() > most for a, most in limits):
-            raise ValueError("the trees' indices or probabilities are out of bounds")
-        return cls(roots, children, feature, threshold, probability)
+        """Take stored arrays, after checking them."""
+        trees = Trees.from_arrays(arrays, n_features)
+        probability = take(arrays, "probability", np.float32, trees.feature.shape)
+        if probability.min() < 0 or probability.max() > 1:
+            raise ValueError("the trees' probabilities are out of bounds")
+        return cls(trees, probability)
 
     def arrays(self) -> Arrays:
         """Return what `from_arrays` takes."""
-        return asdict(self)
+        return {**self.trees.arrays(), "probability": self.probability}
 
     def predict(self, samples: Floats) -> NDArray[np.float64]:
         """Return the second class's probability, as the mean over the trees."""
-        links = self.children.ravel().view(np.uint32), self.feature.view(np.uint32)
-        rows = np.require(samples, np.float32, ["C", "W"])
-        totals = on_threads(
-            lambda part: _sum_leaves(part, self.roots, *links, self.threshold, self.probability),
-            np.split(rows, range(CHUNK, len(rows), CHUNK)),
-        )
-        return np.asarray(np.concatenate(totals) / len(self.roots))
-
-
-@numba.njit(cache=True, nogil=True)
-def _sum_leaves(
-    samples: Floats,
-    roots: Integers,
-    children: Integers,
-    feature: Integers,
-    threshold: Floats,
-    probability: Floats,
-) -> Floats:
-    total = np.zeros(len(samples))
-    nodes = np.empty(256, np.uint32)
-    waiting = np.empty(256, np.uint32)
-    for start in range(0, len(samples), 256):
-        block = samples[start : start + 256]
-        for root in roots:
-            # Samples step down together and without branches, so that their loads overlap.
-            count = len(block)
-            for i in range(count):
-                nodes[i], waiting[i] = root, i
-            while count:
-                moved = 0
-                for slot in range(count):
-                    row = waiting[slot]
-                    node = nodes[row]
-                    right = block[row, feature[node]] > threshold[node]
-                    nodes[row] = children[np.uint32(2) * node + np.uint32(right)]
-                    waiting[moved] = row
-                    moved += nodes[row] != node
-                count = moved
-            for i in range(len(block)):
-                total[start + i] += probability[nodes[i]]
-    return total
+        return self.trees.total(samples, self.probability) / len(self.trees.roots)

@@ -1,1 +1,1 @@
-"""What has happened to the fleet."""
+"""What is so now, and what was: states, warnings, visits and accounts."""

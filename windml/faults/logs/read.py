@@ -102,6 +102,12 @@ def as_log(log: Sources) -> pd.DataFrame:
     texts = {
         key: values.to_text(log[key]) for key in ("turbine", "code") if not values.is_text(log[key])
     }
+    if "end" in log and log["end"].dtype != log["time"].dtype:
+        if log["end"].dtype.kind != "M" and log["end"].count():
+            return read_log(log)
+        ends, zone = pd.to_datetime(log["end"]).dt, log["time"].dt.tz
+        zoned = ends.tz_convert(zone) if ends.tz else ends.tz_localize(zone)
+        texts["end"] = zoned.dt.as_unit(log["time"].dt.unit)
     return in_order(named_by_farm(log.assign(**texts)))
 
 
@@ -120,10 +126,21 @@ def log_until(log: Sources, at: Time | None) -> pd.DataFrame:
     log = as_log(log)
     if at is None:
         return log
-    past = log[log["time"] <= as_time(at, log)]
+    moment = as_time(at, log)
+    past = log[log["time"] <= moment]
     if past.empty:
         raise InputError(f"The log has no events up to {at}. Give a later time with at= (--at).")
-    return past
+    return past.assign(end=past["end"].where(past["end"] <= moment)) if "end" in past else past
+
+
+def described(log: pd.DataFrame) -> pd.Series:
+    """Return each row's code with its message, as a report shows it."""
+    if "message" not in log:
+        return log["code"]
+    codes, messages = log["code"].astype(str), log["message"].astype(str)
+    # A code that was made from its message says the same.
+    plain = log["message"].isna() | (codes == messages) | codes.str.contains("#", regex=False)
+    return codes.where(plain, messages + " (" + codes + ")")
 
 
 def last_tenth_from(log: pd.DataFrame) -> pd.Timestamp:

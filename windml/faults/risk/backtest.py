@@ -11,8 +11,8 @@ from windml.errors import InputError, check_range
 from windml.faults.logs.read import as_log
 from windml.faults.logs.sources import Sources
 from windml.faults.risk.model import DEFAULT_HORIZONS, STEP, Horizons, RiskModel, horizon_seconds
-from windml.faults.risk.stops import Patterns, require_stops
 from windml.faults.risk.timeline import DAY, HOUR, Moments, Timeline
+from windml.faults.stoppages.marking import Kinds, Patterns, require_stops
 
 EPISODE_GAP = HOUR  # A stop after this long without one begins an episode.
 FIRST_ORIGIN = 0.4  # Share of the log's period that is only trained on.
@@ -74,6 +74,7 @@ def backtest_risk(
     *,
     stops: Patterns = None,
     exclude: Patterns = None,
+    kinds: Kinds = None,
     n_origins: int = 4,
     alert_above: float | None = None,
     random_state: int = 0,
@@ -86,7 +87,7 @@ def backtest_risk(
         As for `read_log`.
     horizons : list of str
         Durations of up to 7 days.
-    stops, exclude : list of str, optional
+    stops, exclude, kinds : list of str, optional
         As for `FaultForecaster`.
     n_origins : int
         How often the model is trained anew, each time on all that came before.
@@ -109,7 +110,7 @@ def backtest_risk(
     """
     check_range("n_origins", n_origins, 1, 100)
     log, lengths = as_log(log), horizon_seconds(horizons)
-    timeline = Timeline(log, require_stops(log, stops, exclude))
+    timeline = Timeline(log, require_stops(log, stops, exclude, kinds))
     first, last = timeline.seconds.min(), timeline.seconds.max()
     origins = first + (last - first) * np.linspace(FIRST_ORIGIN, 1, n_origins + 1)
     step = STEP * (1 + (last - origins[0]) * len(timeline.names) / STEP // MAX_SCORED)

@@ -3,13 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from windml.arrays import Flags
 from windml.errors import InputError, as_seconds
 from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.read import as_log
 from windml.faults.logs.scada import scada_for
 from windml.faults.logs.sources import Sources
-from windml.faults.risk.stops import Patterns, as_list, matches, require_stops
+from windml.faults.stoppages.energy import lost_energy
+from windml.faults.stoppages.kinds import KIND_OF_STATE
+from windml.faults.stoppages.marking import Patterns, as_list, matches, require_marked, stop_states
 
+GAP = "10min"
 # A turbine that stops anew so long after a stop has run in between.
 RAN_SINCE = pd.Timedelta(days=7)
 
@@ -20,7 +24,7 @@ def find_stoppages(
     stops: Patterns = None,
     exclude: Patterns = None,
     restarts: Patterns = None,
-    gap: str = "10min",
+    gap: str = GAP,
     scada: Sources | None = None,
 ) -> pd.DataFrame:
     """Group stop alarms that overlap or follow each other closely.
@@ -30,7 +34,7 @@ def find_stoppages(
     log : pandas.DataFrame or path
         As for `read_log`.
     stops, exclude : list of str, optional
-        As for `FaultForecaster`.
+        As for `FaultForecaster`. Excluded stops are listed too, but not as unplanned.
     restarts : list of str, optional
         Codes or patterns that end a stop which has no end time. By default such a stop is
         still open if the log states the ends of its stops, and else ends with the next event
@@ -45,7 +49,8 @@ def find_stoppages(
     -------
     pandas.DataFrame
         ``turbine``, ``start``, ``end`` (NaT if still stopped), ``duration``, ``first_alarm``,
-        the number of stop ``alarms``, and perhaps ``lost_kwh``.
+        the number of stop ``alarms``, the first one's ``kind`` (``"unplanned"``, ``"planned"``,
+        ``"manual"``, ``"grid"`` or ``"weather"``), and perhaps ``lost_kwh``.
 
     Examples
     --------
@@ -56,7 +61,22 @@ def find_stoppages(
     0        Grid       2 0 days 01:00:00
     """
     log = as_log(log)
-    stop = require_stops(log, stops, exclude)
+    table = join_alarms(stop_alarms(log, stops, exclude, restarts), gap)
+    table = table.drop(columns=["row", "state"])
+    if scada is not None and "power" in (power := scada_for(log, scada)):
+        table["lost_kwh"] = lost_energy(table, log, power)
+    return table
+
+
+def stop_alarms(
+    log: pd.DataFrame,
+    stops: Patterns,
+    exclude: Patterns,
+    restarts: Patterns = None,
+    stop: Flags | None = None,
+) -> pd.DataFrame:
+    """Return each stop's ``turbine``, ``time``, ``code``, ``end``, IEC ``state`` and ``row``."""
+    stop = require_marked(log, stops) if stop is None else stop
     resumes = ~stop
     if as_list(restarts):
         resumes = matches(log, restarts, [name for name in ("code", "message") if name in log])
@@ -75,25 +95,32 @@ def find_stoppages(
         if not as_list(restarts):
             alarms["end"] = alarms["end"].mask(_still_open(alarms, stated))
         alarms["end"] = stated.where(stated >= alarms["time"]).fillna(alarms["end"])
-    until = pd.Series(to_seconds(alarms["end"])).mask(alarms["end"].isna(), np.inf)
-    stopped_until = until.groupby(alarms["turbine"]).cummax().groupby(alarms["turbine"]).shift()
+    return alarms.assign(state=stop_states(log, stop, exclude), row=np.flatnonzero(stop))
+
+
+def join_alarms(alarms: pd.DataFrame, gap: str = GAP) -> pd.DataFrame:
+    """Join some of `stop_alarms` into stoppages, with the ``state`` and ``row`` of the first."""
+    turbine = pd.factorize(alarms["turbine"])[0]
+    until = pd.Series(to_seconds(alarms["end"])).mask(alarms["end"].isna().to_numpy(), np.inf)
+    stopped_until = until.groupby(turbine).cummax().groupby(turbine).shift()
     begins = ~(to_seconds(alarms["time"]) <= stopped_until + as_seconds("gap", gap))
-    groups = alarms.groupby(["turbine", begins.groupby(alarms["turbine"]).cumsum()])
-    table = groups.agg(
-        start=("time", "first"),
-        end=("end", "max"),
-        first_alarm=("code", "first"),
-        alarms=("code", "size"),
+    number = begins.cumsum().where(begins).groupby(turbine).ffill().to_numpy()
+    groups, firsts = alarms.groupby(number), alarms[begins.to_numpy()].reset_index(drop=True)
+    count = groups.size().to_numpy()
+    end = groups["end"].max().where(groups["end"].count() == count).reset_index(drop=True)
+    return pd.DataFrame(
+        {
+            "turbine": firsts["turbine"],
+            "start": firsts["time"],
+            "end": end,
+            "duration": end - firsts["time"],
+            "first_alarm": firsts["code"],
+            "alarms": count,
+            "kind": pd.Series(KIND_OF_STATE[firsts["state"]], dtype=str),
+            "state": firsts["state"],
+            "row": firsts["row"],
+        }
     )
-    table["end"] = table["end"].where(groups["end"].count() == table["alarms"])
-    table.insert(2, "duration", table["end"] - table["start"])
-    table = table.reset_index("turbine").sort_values("start", kind="stable", ignore_index=True)
-    if scada is not None and "power" in (power := scada_for(log, scada)):
-        table["lost_kwh"] = np.nan
-        for turbine, rows in power.dropna(subset="power").groupby("turbine"):
-            own = table[(table["turbine"] == turbine) & table["end"].notna()]
-            table.loc[own.index, "lost_kwh"] = _lost_energy(own, rows)
-    return table
 
 
 def _still_open(alarms: pd.DataFrame, ends: pd.Series) -> pd.Series:
@@ -104,31 +131,3 @@ def _still_open(alarms: pd.DataFrame, ends: pd.Series) -> pd.Series:
     # Any log loses an end now and then. One that lacks many does not state them.
     states_ends = (ends.isna() & is_over).sum() <= ends.count() / 10
     return ends.isna() & ~is_over & states_ends
-
-
-def _lost_energy(stoppages: pd.DataFrame, scada: pd.DataFrame) -> list[float]:
-    """Return the kWh that each stoppage cost, or NaN where the SCADA data does not cover it."""
-    begin, end, power = to_seconds(scada["time"]), to_seconds(scada["end"]), scada["power"].values
-    starts, ends = to_seconds(stoppages["start"]), to_seconds(stoppages["end"])
-    firsts, lasts = np.searchsorted(end, starts, side="right"), np.searchsorted(begin, ends)
-    running = power > 0
-    for first, last in zip(firsts, lasts, strict=True):
-        running[first:last] = False
-    expected = np.full(len(scada), np.nan)
-    if "wind_speed" in scada and scada["wind_speed"][running].count():
-        curve = (
-            scada["power"][running].groupby((2 * scada["wind_speed"][running]).round() / 2).median()
-        )
-        expected = np.interp(scada["wind_speed"], curve.index, curve, left=0)
-    losses = []
-    for start, stop, first, last in zip(starts, ends, firsts, lasts, strict=True):
-        part = slice(first, last)
-        stopped = np.minimum(end[part], stop) - np.maximum(begin[part], start)
-        possible = np.where(
-            np.isnan(expected[part]), power[first - 1] if first else np.nan, expected[part]
-        )
-        # An interval's shortfall counts only up to what its stopped part could have made.
-        shortfall = (possible - power[part].clip(0)) * (end[part] - begin[part])
-        lost = np.minimum(shortfall, possible * stopped).clip(0).sum() / 3600
-        losses.append(lost if stopped.sum() >= 0.9 * (stop - start) else np.nan)
-    return losses

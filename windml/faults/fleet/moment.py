@@ -1,0 +1,58 @@
+"""A fleet's log as it stood at one moment, with its stops worked out once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from windml.arrays import Flags
+from windml.faults.fleet.silence import last_moment, quiet_limits
+from windml.faults.logs.read import Time, as_log, as_time, log_until
+from windml.faults.logs.sources import Sources
+from windml.faults.stoppages.grouping import join_alarms, stop_alarms
+from windml.faults.stoppages.kinds import FORCED
+from windml.faults.stoppages.marking import Patterns
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """The ``log`` up to ``now``, and its `stop_alarms`."""
+
+    log: pd.DataFrame
+    now: pd.Timestamp
+    alarms: pd.DataFrame
+
+    @classmethod
+    def at(
+        cls, log: Sources, at: Time | None, stops: Patterns, exclude: Patterns, restarts: Patterns
+    ) -> Self:
+        """Cut a log at a moment; by default, the last that it knows of."""
+        whole = as_log(log)
+        now = last_moment(whole) if at is None else as_time(at, whole)
+        past = log_until(whole, now)
+        return cls(past, now, stop_alarms(past, stops, exclude, restarts))
+
+    @cached_property
+    def stop(self) -> Flags:
+        """Which of the log's rows are stops."""
+        return np.isin(np.arange(len(self.log)), self.alarms["row"])
+
+    @cached_property
+    def stoppages(self) -> pd.DataFrame:
+        """Those of every kind."""
+        return join_alarms(self.alarms)
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """The unplanned stoppages."""
+        return join_alarms(self.alarms[self.alarms["state"] == FORCED])
+
+    @cached_property
+    def spans(self) -> pd.DataFrame:
+        """Each turbine's ``first`` event, the ``last`` time it was heard of, and its ``limit``."""
+        turbines = self.log.groupby("turbine")
+        last = turbines[self.log.columns.intersection(["time", "end"])].max().max(axis=1)
+        first, limit = turbines["time"].min(), quiet_limits(self.log)
+        return pd.DataFrame({"first": first, "last": last, "limit": limit})

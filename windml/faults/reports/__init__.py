@@ -1,0 +1,1 @@
+"""The fleet report, and the folders of results."""
