@@ -13,6 +13,8 @@ BENCHMARKS = {
     "clutter-archive": ("clutter_archive", "quality"),
     "faults-quality": ("faults", "quality"),
     "faults-triage": ("faults", "triage"),
+    "health-quality": ("health", "quality"),
+    "health-memory": ("health", "memory"),
     "faults-risk": ("faults", "risk"),
     "blade-masks": ("blades.scores", "quality"),
     **{f"damage-{name}": ("damage", name) for name in ("quality", "small", "scratch", "paper")},

@@ -18,6 +18,7 @@ from windml.cli import (
     damage,
     damage_options,
     faults,
+    health,
     icing,
     options,
     tower_radar,
@@ -32,6 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(clutter.app, name="clutter")
+options.command(faults.app)(health.health)
 app.add_typer(faults.app, name="faults")
 app.add_typer(damage.app, name="damage")
 app.add_typer(icing.app, name="icing")

@@ -58,7 +58,7 @@ class Inputs(options.Reading):
     batch: console.Batch = field(default_factory=console.Batch, init=False)
 
     def read(
-        self, logs: list[Path], outputs: Iterable[Path | None]
+        self, logs: list[Path], outputs: Iterable[Path | None], signals: bool = False
     ) -> tuple["pd.DataFrame", "pd.DataFrame | None"]:
         """Return the log and the SCADA table, after checking that no output replaces them."""
         for output in outputs:
@@ -68,7 +68,7 @@ class Inputs(options.Reading):
         if not self.scada:
             return log, None
         reading["columns"] = options.column_mapping(self.scada_column)
-        scada = faults.read_scada(self.scada, **reading)
+        scada = faults.read_scada(self.scada, signals=signals, **reading)
         return faults.join_scada(log, scada), scada
 
 
@@ -187,6 +187,10 @@ def report(
     since: Annotated[str | None, typer.Option(help="Account from then; else for 30 days.")] = None,
     at: At = None,
     price: Price = None,
+    health: Annotated[
+        Path | None,
+        typer.Option(help="A health model, whose alerts on --scada join the visit list."),
+    ] = None,
     horizons: Horizons = None,
     as_json: options.Json = False,
 ) -> None:
@@ -194,8 +198,16 @@ def report(
     from windml.faults.risk.model import DEFAULT_HORIZONS
 
     forecaster = options.load_model(model, faults.FaultForecaster) if model else None
-    log, scada = inputs.read(logs, [output])
-    given = {"since": since, "at": at, "scada": scada, "price": price, **vars(marking)}
+    monitor = options.load_model(health, faults.HealthMonitor) if health else None
+    log, scada = inputs.read(logs, [output], signals=bool(health))
+    given = {
+        "health": monitor,
+        "since": since,
+        "at": at,
+        "scada": scada,
+        "price": price,
+        **vars(marking),
+    }
     if output:
         found = faults.write_report(
             forecaster, log, output, horizons=horizons or DEFAULT_HORIZONS, **given

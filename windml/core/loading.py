@@ -15,6 +15,7 @@ MODEL_PACKAGES = {
     "ClutterCNN": "windml.clutter",
     "FuzzyClutterRules": "windml.clutter",
     "FaultForecaster": "windml.faults",
+    "HealthMonitor": "windml.faults",
     "ImageClassifier": "windml.vision",
     "DamageClassifier": "windml.damage",
     "DamageDetector": "windml.damage",

@@ -8,6 +8,9 @@ from .evaluation import sweep as sweep
 from .fleet.reliability import reliability as reliability
 from .fleet.status import fleet_status as fleet_status
 from .forecaster import FaultForecaster as FaultForecaster
+from .health.findings import Health as Health
+from .health.monitor import HealthMonitor as HealthMonitor
+from .health.simulate import simulate_scada as simulate_scada
 from .keras_export import export_keras as export_keras
 from .keras_export import keras_inputs as keras_inputs
 from .logs.clean import Cleaning as Cleaning
@@ -20,6 +23,8 @@ from .outlook import look_ahead as look_ahead
 from .paper.gru import GRU as GRU
 from .reports.diagnostics import plot_code_frequency as plot_code_frequency
 from .reports.diagnostics import plot_turbine_shares as plot_turbine_shares
+from .reports.health import plot_alert as plot_alert
+from .reports.health import write_health as write_health
 from .reports.outputs import write_evaluation as write_evaluation
 from .reports.outputs import write_outlook as write_outlook
 from .reports.page import write_report as write_report

@@ -1,12 +1,17 @@
 """Wind speed and power from a SCADA or mast table, joined to events without looking ahead."""
 
+import re
 from typing import Unpack
 
+import numpy as np
 import pandas as pd
 
+from windml.datasets.tables import values
+from windml.datasets.tables.quantities import NO_READING
 from windml.datasets.tables.read import Table, TableOptions
 from windml.datasets.tables.schema import mapping_hint
-from windml.errors import InputError, TableError, check_choice, counted, warn
+from windml.datasets.tables.units import QUANTITIES, find_unit, stated_unit
+from windml.errors import InputError, OnError, TableError, check_choice, counted, warn
 from windml.faults.logs.columns import SCADA_COLUMNS
 from windml.faults.logs.identity import UNNAMED
 from windml.faults.logs.read import as_log
@@ -17,7 +22,12 @@ MAX_AGE = 3  # Intervals after which a value is too old to describe an event.
 
 
 def read_scada(
-    source: Sources, *, stamps: str = "start", **options: Unpack[TableOptions]
+    source: Sources,
+    *,
+    stamps: str = "start",
+    signals: bool = False,
+    on_error: OnError | None = None,
+    **options: Unpack[TableOptions],
 ) -> pd.DataFrame:
     """Read tables of wind speed in m/s, power in kW, or both.
 
@@ -29,6 +39,11 @@ def read_scada(
     stamps : {"start", "end"}
         Which end of its interval a row's time marks. The default can never let later data
         in, but makes the values one interval older than need be if the stamps mark the end.
+    signals : bool
+        Whether to keep every other column of numbers too, under its own header. Temperatures
+        whose header states °F or K are converted to °C.
+    on_error : callable, optional
+        Gets the error of a file that cannot be read, and lets the others go on.
     **options
         ``columns`` and the other options of `windml.datasets.read_table`.
 
@@ -45,9 +60,17 @@ def read_scada(
     [Timestamp('2024-02-13 08:10:00')]
     """
     check_choice("stamps", stamps, ("start", "end"))
-    scada = join_tables(read_sources(source, SCADA_COLUMNS, _check_signals, None, options))
+
+    def check(table: Table) -> None:
+        _check_signals(table)
+        if signals:
+            _add_numbers(table, options.get("decimal"))
+
+    scada = join_tables(read_sources(source, SCADA_COLUMNS, check, on_error, options))
     # Where exports overlap, an interval's lost energy must not count twice.
-    scada = scada.drop_duplicates(ignore_index=True)
+    scada = scada.drop_duplicates(
+        scada.columns.intersection(["turbine", "time", *SIGNALS]), keep="last", ignore_index=True
+    )
     if "power" in scada:
         # The largest turbines can make 9999 kW, so only the other values show that it is a code.
         nines = scada["power"].between(9999, 9999.999)
@@ -59,6 +82,26 @@ def read_scada(
     interval = steps.mode().iloc[0] if len(steps) else pd.Timedelta("10min")
     start = scada["time"] - interval if stamps == "end" else scada["time"]
     return scada.assign(time=start, end=start + interval)
+
+
+def _add_numbers(table: Table, decimal: str | None) -> None:
+    """Add those of a table's other columns that hold numbers."""
+    kept, degrees = {}, QUANTITIES["temperature"]
+    for header, cells in table.others.drop(columns=["end", *table.frame], errors="ignore").items():
+        numbers = cells
+        if cells.dtype.kind not in "fiu":
+            text = values.trimmed(cells)
+            readings = (values.to_numbers(text, mark, "°?[CF]") for mark in decimal or ".,")
+            numbers = max(readings, key=pd.Series.count)
+            if numbers.count() <= text.count() / 2:
+                continue
+        factor, offset = find_unit(stated_unit(str(header), degrees), degrees) or (1, 0)
+        if not re.search("(?i)temp|°|deg", str(header)):  # The F of "Phase_F" is no unit.
+            factor, offset = 1, 0
+        numbers = numbers.astype(np.float32)
+        kept[header] = (numbers.mask(numbers.isin(np.float32(NO_READING))) + offset) * factor
+    table.understanding.unused_columns = [name for name in table.others if name not in kept]
+    table.frame = pd.concat([table.frame, pd.DataFrame(kept, table.frame.index)], axis=1)
 
 
 def _check_signals(table: Table) -> None:
@@ -75,12 +118,12 @@ def _check_signals(table: Table) -> None:
         raise TableError(table.name, [problem])
 
 
-def scada_for(log: pd.DataFrame, scada: Sources) -> pd.DataFrame:
+def scada_for(log: pd.DataFrame, scada: Sources, signals: bool = False) -> pd.DataFrame:
     """Read SCADA data if need be, and check that it belongs to a log."""
     if isinstance(scada, pd.DataFrame) and {"turbine", "time", "end"} <= set(scada.columns):
         table = scada
     else:
-        table = read_scada(scada)
+        table = read_scada(scada, signals=signals)
     zone = log["time"].dt.tz
     if (zone is None) != (table["time"].dt.tz is None):
         raise InputError(
@@ -138,8 +181,9 @@ def join_scada(log: Sources, scada: Sources) -> pd.DataFrame:
     [7.0]
     """
     log = as_log(log)
-    table = scada_for(log, scada).sort_values("end", kind="stable")
+    table = scada_for(log, scada)
     signals = [name for name in SIGNALS if name in table]
+    table = table[["turbine", "time", "end", *signals]].sort_values("end", kind="stable")
     joined = pd.merge_asof(
         log[["turbine", "time"]],
         table[["turbine", "end", *signals]].astype({"turbine": log["turbine"].dtype}),

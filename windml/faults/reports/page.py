@@ -7,9 +7,11 @@ from windml.faults.fleet.accounts import UNSTATED
 from windml.faults.fleet.silence import last_moment
 from windml.faults.fleet.status import NONE, RUNNING, STOPPED, UNKNOWN
 from windml.faults.forecaster import FaultForecaster
+from windml.faults.health.monitor import HealthMonitor
 from windml.faults.logs.read import Time, as_log, as_time
 from windml.faults.logs.sources import Sources
 from windml.faults.reports.diagnostics import model_sections
+from windml.faults.reports.health import health_section
 from windml.faults.reports.plots import plot_downtime, plot_stops
 from windml.faults.reports.summary import FleetReport, fleet_report
 from windml.faults.risk.model import DEFAULT_HORIZONS, Horizons
@@ -34,6 +36,7 @@ def write_report(
     restarts: Patterns = None,
     scada: Sources | None = None,
     price: float | None = None,
+    health: HealthMonitor | None = None,
 ) -> FleetReport | None:
     """Write `fleet_report` as one self-contained HTML page, which begins with the visit list.
 
@@ -45,7 +48,7 @@ def write_report(
         As for `read_log`.
     path : path
         The file to write.
-    since, at, stops, exclude, restarts, scada, price : optional
+    since, at, stops, exclude, restarts, scada, price, health : optional
         As for `fleet_report`.
     horizons : list of str
         As for `FaultForecaster.risk`.
@@ -67,7 +70,9 @@ def write_report(
         sections = [Section("Visit list", [f"Not available. {NO_STOPS}"])]
     else:
         patterns = {"stops": stops, "exclude": exclude, "restarts": restarts}
-        report = fleet_report(log, model, since=since, at=at, **patterns, scada=scada, price=price)
+        report = fleet_report(
+            log, model, since=since, at=at, **patterns, scada=scada, price=price, health=health
+        )
         now, sections = report.at, _fleet_sections(report)
     if model is not None:
         sections += model_sections(model, log, now, horizons)
@@ -81,6 +86,7 @@ def _fleet_sections(report: FleetReport) -> list[Section]:
     repeats = _shown(report.repeats.head(MAX_ROWS))
     return [
         Section("Visit list", _visits(report)),
+        *([] if report.health is None else [health_section(report.health)]),
         Section("This week", [_shown(report.weeks)]),
         Section("Stops", [period, plot_stops(report)]),
         Section("Downtime", [period, *_downtime(report)]),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from windml.errors import InputError
 from windml.faults.fleet.accounts import NO_DATA, causes
 from windml.faults.fleet.moment import Fleet
 from windml.faults.fleet.reliability import Accounts
@@ -11,8 +12,12 @@ from windml.faults.fleet.silence import has_ended
 from windml.faults.fleet.status import NONE, VISIT, WATCH, Finding, status_of
 from windml.faults.fleet.warning_signs import WEEK
 from windml.faults.forecaster import FaultForecaster
+from windml.faults.health.findings import Health
+from windml.faults.health.monitor import HealthMonitor
 from windml.faults.logs.read import Time, as_time
+from windml.faults.logs.scada import scada_for
 from windml.faults.logs.sources import Sources
+from windml.faults.reports.health import health_findings
 from windml.faults.stoppages.marking import Patterns
 
 PERIOD = pd.Timedelta(days=30)
@@ -36,6 +41,8 @@ class FleetReport:
         Each ``turbine`` and ``cause`` with three unplanned stoppages or more in the period.
     triage : pandas.DataFrame or None
         As from `FaultForecaster.triage`, for the open stoppages.
+    health : Health or None
+        As from `HealthMonitor.assess`.
     spans : pandas.DataFrame
         The times in which a turbine stood or was not heard of.
 
@@ -56,6 +63,7 @@ class FleetReport:
     by_component: pd.DataFrame
     repeats: pd.DataFrame
     triage: pd.DataFrame | None
+    health: Health | None
     spans: pd.DataFrame = field(repr=False)
 
     @property
@@ -68,6 +76,8 @@ class FleetReport:
         """What ``windml faults report --json`` prints."""
         tables = {name: table for name, table in vars(self).items() if name != "spans"}
         times = {"since": self.since.isoformat(), "at": self.at.isoformat()}
+        if self.health is not None:
+            tables["health"] = {"alerts": self.health.alerts, "signals": self.health.signals}
         return {"visits": self.visits, **tables, **times}
 
 
@@ -82,6 +92,7 @@ def fleet_report(
     restarts: Patterns = None,
     scada: Sources | None = None,
     price: float | None = None,
+    health: HealthMonitor | None = None,
 ) -> FleetReport:
     """Work out where to send the crew, and what the fleet's stops have cost.
 
@@ -95,6 +106,8 @@ def fleet_report(
         By default, the 30 days up to the last time in the log.
     stops, exclude, restarts, scada, price : optional
         As for `reliability`.
+    health : HealthMonitor, optional
+        A fitted one. Its alerts on ``scada``, which needs all its signals, join the visit list.
 
     Examples
     --------
@@ -114,16 +127,25 @@ def fleet_report(
     triage = None
     if model is not None and model.triage_ and not has_ended(fleet.log, fleet.now):
         triage = model.triage(fleet.log, fleet.now, at=fleet.now)
+    findings, assessed = {} if triage is None else _triaged(triage), None
+    if health is not None:
+        if scada is None:
+            raise InputError("The health monitor needs SCADA data. Give it with scada= (--scada).")
+        scada = scada_for(fleet.log, scada, signals=True)
+        assessed = health.assess(scada, begin, at=fleet.now)
+        for turbine, found in health_findings(assessed).items():
+            findings[turbine] = findings.get(turbine, []) + found
     accounts = Accounts(fleet, begin, "fleet", scada, price)
     spans = accounts.spans[accounts.spans["state"] >= NO_DATA]
     return FleetReport(
         begin,
         fleet.now,
-        status_of(fleet, {} if triage is None else _triaged(triage)),
+        status_of(fleet, findings),
         _weeks(fleet, scada, price),
         *(accounts.table(by) for by in ("turbine", "kind", ["cause", "kind"], "component")),
         _repeats(fleet, begin),
         triage,
+        assessed,
         spans.fillna({"kind": "unknown"})[["turbine", "start", "end", "kind"]],
     )
 

@@ -1,0 +1,1 @@
+"""Warnings of a failing component, from 10-minute SCADA data."""
