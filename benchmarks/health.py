@@ -79,7 +79,7 @@ def false_alerts(alerts, logbook):
 
 
 def peer_alerts(scores, limit):
-    """Raise alerts from anomaly scores by windml's rule: the median of eight shifts of six hours."""
+    """Raise alerts from anomaly scores as windml does, by the median of eight six-hour means."""
     rows = []
     for turbine, own in scores.items():
         lasting = own.resample("6h", label="right").mean().dropna().rolling(8).median()

@@ -36,4 +36,19 @@ plt.figure(plots.plot_class_report(result.by_code))
 print(result.model.forecast(log, top=1)[["turbine", "code", "probability"]])
 print(result.model.risk(log, ["6h"]))
 print(*faults.backtest_risk(log, ["6h"], stops=stops).verdicts)
+
+# %%
+# Where to send the crew, and what the stops have cost.
+
+print(faults.fleet_status(log, stops=stops)[["turbine", "state", "action"]])
+print(faults.reliability(log, stops=stops)[["turbine", "availability", "mtbf_hours"]].round(3))
+
+# %%
+# Alarms come too late for a bearing. In this simulated SCADA data, one gearbox warms slowly.
+
+scada = faults.simulate_scada()
+monitor = faults.HealthMonitor(steps=200, random_state=0).fit(scada[scada.time < "2024-03-01"])
+health = monitor.assess(scada)
+print(health.alerts[["turbine", "signal", "start", "excess", "kind"]])
+plt.figure(faults.plot_alert(health))
 plt.show()

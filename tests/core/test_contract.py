@@ -85,6 +85,7 @@ def recognizer_case():
 
 
 PARK = icing.simulate_park(2)
+SCADA = faults.simulate_scada(1, 31)
 CASES = {
     "BladeRecognizer": recognizer_case,
     "IceDetector": lambda: image_case(icing.IceDetector("resnet18.tv_in1k", image_size=32)),
@@ -116,6 +117,9 @@ CASES = {
     ),
     "DamageDetector": box_case,
     "FaultForecaster": forecaster_case,
+    "HealthMonitor": lambda: Case(
+        faults.HealthMonitor(steps=3), (SCADA,), lambda m: m.predict(SCADA[:300]).iloc[:, 2:].values
+    ),
     "ClutterDetector": detector_case,
     "ClutterEstimator": estimator_case,
     "ClutterForest": lambda: table_case(clutter.ClutterForest(15)),

@@ -185,3 +185,38 @@ def test_the_report_in_a_browser(run, data, tmp_path, browser):
     assert all(
         text in row.inner_text() for text in ("Kelmarsh 3", "3 d 12 h", "axis 3 error (718)")
     )
+
+
+def test_a_long_repair_stays_open_whatever_comes_during_it():
+    rows = [
+        (0, 430, "Gearbox trip", True),
+        (0.1, 0.2, "Fan", False),
+        (200, 201, "Manual stop", True),
+    ]
+    time, end, code, stop = zip(*rows, strict=True)
+    log = pd.DataFrame(
+        {"turbine": "A", "time": hours(time), "end": hours(end), "code": code, "stop": stop}
+    )
+    for known in (log, log.assign(end=log.end.where(log.end < hours(220)))):
+        assert faults.fleet_status(known, hours(220)).state.tolist() == ["stopped"]
+        assert faults.reliability(known, until=hours(220)).availability.tolist() == [0]
+
+
+def test_a_failure_on_the_boundary_counts_once(paper):
+    parts = [
+        faults.reliability(paper, hours(a), hours(b), "fleet") for a, b in ((0, 60), (60, 100))
+    ]
+    assert [part.failures.item() for part in parts] == [1, 2]
+
+
+def test_kelmarsh_is_known_while_it_is_heard_and_not_after_its_export(kelmarsh):
+    heard = faults.reliability(kelmarsh, "2021-06-17", "2021-06-30", "fleet").iloc[0]
+    assert heard.availability > 0.95
+    later = faults.reliability(kelmarsh, "2021-08-01", "2021-09-01", "fleet").iloc[0]
+    assert later.known_hours == 0
+
+
+def test_one_open_stop_makes_a_report(paper, tmp_path):
+    assert (
+        faults.write_report(None, paper[-1:], tmp_path / "a.html").status.state.item() == "stopped"
+    )

@@ -36,6 +36,15 @@ SCADA = pd.DataFrame(
         "power": 900 + 1000 * WAVES.ravel()[2400:4800],
     }
 )
+LONG_LOG = pd.concat(LOG.assign(turbine=LOG.turbine + str(copy)) for copy in range(14))
+HEAT = pd.DataFrame(
+    {
+        "turbine": "T1",
+        "time": pd.date_range("2024-01-01", periods=4500, freq="10min"),
+        "power": 900 + 1000 * WAVES.ravel()[:4500],
+        "oil_temp": 50 + 9 * WAVES.ravel()[1:4501],
+    }
+)
 
 
 def radargrams():
@@ -134,6 +143,14 @@ CASES = {
         lambda m: m.forecast(LOG).probability,
     ),
     "FaultForecaster.scada": (forecaster_with_scada, scada_answers),
+    "FaultForecaster.triage": (
+        lambda: faults.FaultForecaster(faults.RecencyNet(8, 1), stops="Trip").fit(LONG_LOG),
+        lambda m: m.triage(LOG)[["over_1h", "over_4h", "again_24h"]][-5:],
+    ),
+    "HealthMonitor": (
+        lambda: faults.HealthMonitor(steps=20).fit(HEAT),
+        lambda m: np.r_[m.predict(HEAT)["oil_temp"][::500], m.limits_.iloc[0]] / 100,
+    ),
     "DamageClassifier.screen": (screened_classifier, screened_answers),
     "DamageDetector": (damage.DamageDetector.pretrained, detector_answers),
     "IceDetector.share": (detector_with_share, lambda m: m.iced_share(TILES)),

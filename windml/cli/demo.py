@@ -12,7 +12,6 @@ from windml.cli.samples import PATCH, write_samples
 from windml.core.estimator import Model, Setting
 from windml.errors import InputError
 from windml.files import atomic_path
-from windml.reporting import plots
 from windml.reporting.page import Card, Command, Part, Section, write_page
 
 MARK, SIMULATED = "SIMULATED.txt", "Everything here is simulated, and was made by windml demo.\n"
@@ -40,19 +39,19 @@ def _clutter(files: Path, common: dict[str, Setting]) -> Result:
 
 
 def _faults(files: Path, common: dict[str, Setting]) -> Result:
-    log = faults.read_log(files / "alarms")
-    result = faults.evaluate(faults.FaultForecaster(**common), log)
-    model = faults.FaultForecaster(**common).fit(log)
-    parts: list[Part] = [
-        "The last tenth of the log, predicted from the rest, beside two baselines:",
-        result.scores[["method", "macro_f1", "accuracy"]],
-        plots.plot_class_report(result.by_code),
-        "Each turbine's likeliest next event, and its risk of a stop within six hours:",
-        model.forecast(log, top=1)
-        .drop(columns="rank")
-        .assign(risk=model.risk(log, ["6h"])["probability"]),
+    log, scada = faults.read_log(files / "alarms"), faults.read_scada(files / "scada", signals=True)
+    model = faults.FaultForecaster(**common)
+    score = faults.evaluate(model, log).scores["macro_f1"][0]
+    health = faults.HealthMonitor(steps=200, **common).fit(scada[scada["time"] < "2024-03-01"])
+    report = faults.fleet_report(log, model.fit(log), scada=scada, health=health)
+    parts: list[Part] = ["The visit list, from the alarm log and the SCADA data:", report.visits]
+    if report.health is not None and len(report.health.alerts):
+        parts.append(faults.plot_alert(report.health))
+    parts += [
+        "The last stoppages, as judged one minute after each began:",
+        model.triage(log).tail(4).drop(columns=["open", "similar"]),
     ]
-    return model, {"Macro F1 of later events": result.scores["macro_f1"][0]}, parts
+    return model, {"Macro F1 of later events": score}, parts
 
 
 def _damage(files: Path, common: dict[str, Setting]) -> Result:
@@ -119,7 +118,7 @@ def _enlarged(path: str) -> Image.Image:
 
 JOBS: dict[str, tuple[str, Callable[[Path, dict[str, Setting]], Result], str]] = {
     "clutter": ("Radar clutter", _clutter, "repair scans/ -o repaired/"),
-    "faults": ("Faults", _faults, "forecast alarms/"),
+    "faults": ("Faults", _faults, "report alarms/ -o fleet.html"),
     "damage": (
         "Blade damage",
         _damage,

@@ -25,6 +25,7 @@ def write_samples(folder: Path) -> None:
     write_csv(turbines[["latitude", "longitude"]].assign(year=2015), folder / "turbines.csv")
 
     write_csv(faults.simulate_log(3, 90).drop_duplicates(), folder / "alarms" / "log.csv")
+    write_csv(faults.simulate_scada(3, 90), folder / "scada" / "signals.csv")
 
     tower_radar.simulate_passes(90, rotation_speed=(7, 11), folder=folder / "passes")
     tower_radar.simulate_passes(

@@ -67,14 +67,13 @@ def _without_data(fleet: Fleet, since: pd.Timestamp) -> pd.DataFrame:
     before = spans.assign(start=since, end=spans["first"])
     after = spans.assign(start=spans["last"], end=fleet.now)
     silent = [each[each["end"] - each["start"] > each["limit"]] for each in (before, after)]
-    heard = (
-        log[log.columns.intersection(["time", "end"])].max(axis=1).groupby(log["turbine"]).cummax()
-    )
+    heard = fleet.heard.groupby(log["turbine"]).cummax()
     pauses = log[["turbine"]].assign(start=heard.groupby(log["turbine"]).shift(), end=log["time"])
     limit = log["turbine"].map(fleet.spans["limit"])
     silent.append(pauses[pauses["end"] - pauses["start"] > HOLE * limit])
-    if "end" in log:
-        cut_off = log[no_data_rows(log)]
-        is_latest = ~cut_off.duplicated("turbine", keep="last")
-        silent.append(cut_off[cut_off["end"].notna() | is_latest].rename(columns={"time": "start"}))
+    if "end" in log and (is_cut_off := no_data_rows(log)).any():
+        # Events that arrive all the same show that the turbine is heard.
+        resumed = log["time"].mask(is_cut_off).groupby(log["turbine"]).bfill()
+        until = pd.concat([log["end"], resumed], axis=1).min(axis=1)
+        silent.append(log.assign(start=log["time"], end=until)[is_cut_off])
     return pd.concat([each[["turbine", "start", "end"]] for each in silent])

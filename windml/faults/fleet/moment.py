@@ -50,9 +50,15 @@ class Fleet:
         return join_alarms(self.alarms[self.alarms["state"] == FORCED])
 
     @cached_property
+    def heard(self) -> pd.Series:
+        """The last time that each row vouches for, within the period that was exported."""
+        times = self.log[self.log.columns.intersection(["time", "end"])].max(axis=1)
+        return times.clip(upper=last_moment(self.log))
+
+    @cached_property
     def spans(self) -> pd.DataFrame:
         """Each turbine's ``first`` event, the ``last`` time it was heard of, and its ``limit``."""
-        turbines = self.log.groupby("turbine")
-        last = turbines[self.log.columns.intersection(["time", "end"])].max().max(axis=1)
-        first, limit = turbines["time"].min(), quiet_limits(self.log)
+        turbines = self.heard.groupby(self.log["turbine"])
+        first, last = self.log.groupby("turbine")["time"].min(), turbines.max()
+        limit = quiet_limits(self.log)
         return pd.DataFrame({"first": first, "last": last, "limit": limit})

@@ -96,7 +96,7 @@ class Accounts:
             cuts = cuts.union(each[1:])
         spans, failures = (
             divide_time(fleet, cuts),
-            fleet.failures[fleet.failures["start"].between(begin, end)],
+            fleet.failures[fleet.failures["start"].between(begin, end, inclusive="left")],
         )
         failures = failures.join(causes(fleet, failures["row"]))
         for key, each in starts.items():

@@ -34,8 +34,9 @@ def last_moment(log: pd.DataFrame) -> pd.Timestamp:
     An export of a period also states ends long after that period, of which it knows nothing else.
     """
     last = log["time"].iloc[-1]
-    ends = log["end"][log["end"] > last] if "end" in log else []
-    ends = ends[ends <= last + (UNTOLD if len(log) < FEW_EVENTS else DAY)] if len(ends) else []
+    if "end" not in log:
+        return last
+    ends = log["end"][log["end"].between(last, last + (UNTOLD if len(log) < FEW_EVENTS else DAY))]
     return ends.max() if len(ends) else last
 
 

@@ -113,7 +113,8 @@ def _state(
     if is_stale or is_silent or (len(own["cut_off"]) and not is_stopped):
         since = own["cut_off"]["time"].min() if len(own["cut_off"]) else span["last"]
         text = f"Nothing is known of it since {_since(since, fleet.now)}."
-        text += " It was stopped then." if is_stopped else ""
+        if is_stopped:
+            text += f" It was stopped, by {_listed(described(own['on'].head(1)))}."
         row = {"state": UNKNOWN, "since": since, "kind": None, "cause": None}
         return row, [Finding(LINK, (fleet.now - since) / HOUR, text)]
     if not is_stopped:
@@ -124,7 +125,9 @@ def _state(
     forced = stopping[stopping["state"] == FORCED]
     first = (forced if len(forced) else stopping).iloc[0]
     kind, [cause] = KIND_OF_STATE[first["state"]], described(fleet.log.iloc[[first["row"]]])
-    text = f"Stopped since {_since(since, fleet.now)}, by {cause}."
+    [origin] = described(fleet.log.iloc[stoppages["row"].tail(1)])
+    text = f"Stopped since {_since(since, fleet.now)}, by {origin}."
+    text += "" if origin == cause else f" What holds it now is {cause}."
     lasted = fleet.now - since
     if kind == UNPLANNED:
         action = VISIT if lasted > SOON else WATCH
@@ -133,7 +136,7 @@ def _state(
             fleet.stoppages["first_alarm"] == first["code"]
         ].dropna()
         limit = max(2 * alike.quantile(0.9), OVERDUE) if len(alike) else OVERDUE
-        action = VISIT if lasted > limit and kind in ("planned", "manual") else WAIT
+        action = VISIT if lasted > limit and kind != "weather" else WAIT
         text += f" That is a {kind} stop"
         text += f", which usually takes {_spelt(alike.median())}." if len(alike) > 2 else "."
     row = {"state": STOPPED, "since": since, "kind": kind, "cause": cause}

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from windml.arrays import Flags
-from windml.errors import InputError
+from windml.errors import warn
 from windml.faults.health.series import Series
-from windml.faults.health.signals import Roles, says
+from windml.faults.health.signals import Roles, names_part, says
 from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.identity import UNNAMED
 from windml.faults.logs.read import as_log
@@ -30,14 +30,24 @@ def faulty_periods(
 ) -> pd.DataFrame:
     """Return for each turbine and signal the seconds to leave out, and if a new part ends them."""
     rows = []
-    if logbook is not None:
+    if logbook is not None and not getattr(logbook, "empty", False):
         entries = _of_fleet(as_log(logbook), scada, "logbook")
-        texts = entries.reindex(columns=["component", "message", "code"]).fillna("").astype(str)
+        texts = (
+            entries.reindex(columns=["component", "message", "code"])
+            .astype(object)
+            .fillna("")
+            .astype(str)
+        )
         for turbine, time, words in zip(
             entries["turbine"], to_seconds(entries["time"]), texts.to_numpy(), strict=True
         ):
             remark = " ".join(words)
-            period = time - BEFORE_FAILURE, time + AFTER_FAILURE, says("replaced", remark)
+            is_new = says("replaced", remark) and not says("not_new", remark)
+            period = (
+                time - BEFORE_FAILURE,
+                time + AFTER_FAILURE,
+                is_new and bool(names_part(remark)),
+            )
             rows += [(turbine, signal, *period) for signal in roles.concerned(remark)]
     if log is not None:
         found = find_stoppages(_of_fleet(as_log(log), scada, "alarm log"), stops=stops)
@@ -53,9 +63,9 @@ def _of_fleet(log: pd.DataFrame, scada: pd.DataFrame, name: str) -> pd.DataFrame
     if len(ours) == len(theirs) == 1 and UNNAMED in (*ours, *theirs):
         return log.assign(turbine=ours[0])
     if not set(ours) & set(theirs):
-        raise InputError(
+        warn(
             f"The {name} is of the turbines {theirs[:5]}, and the SCADA data of {ours[:5]}. "
-            "Name them alike."
+            "It has no effect, unless they are named alike."
         )
     return log
 

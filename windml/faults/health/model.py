@@ -94,7 +94,9 @@ class NormalBehaviour:
                 taught = np.isfinite(targets[number][: cuts[number]]).sum(0) >= LEAST_READINGS / 2
                 found = model.residuals(series, expect(network, inputs[number], number, run.device))
                 found[:, :-1][np.isnan(targets[number]) | ~taught] = found[: cuts[number]] = np.nan
-                held[series.turbine] = residuals.by_shift(series, found, model.monitored)
+                held[series.turbine] = residuals.by_shift(
+                    series, found, model.monitored, residuals.SPIKE
+                )
                 errors.append(pd.DataFrame(np.abs(found[series.producing, :-1])).mean())
         degrees = np.maximum(LEAST_SHARE * arrays["targets"][1], LEAST_DEGREES)
         floors = pd.Series([*degrees, LEAST_SHORTFALL * rated], model.monitored)

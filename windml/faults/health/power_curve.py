@@ -25,18 +25,18 @@ def _wind_and_air(series: Series, roles: Roles) -> tuple[Floats, Floats]:
 
 
 def learn_curve(series: Series, roles: Roles) -> Floats:
-    """Return the median and the tenth percentile of the power at each speed; NaN where unknown."""
+    """Return the median and the tenth percentile of the power at each speed; -1 where unknown."""
     wind, air = _wind_and_air(series, roles)
     usable = (series.conditions[:, 0] > 0) & ~(air <= WARM) & np.isfinite(wind)
     bins = pd.Series(series.conditions[usable, 0]).groupby(np.rint(2 * wind[usable]) / 2)
     curves = pd.DataFrame({"median": bins.median(), "low": bins.quantile(0.1)})
     curves = curves[bins.size() >= LEAST_ROWS].reindex(SPEEDS).interpolate(limit_area="inside")
-    return np.asarray(curves.to_numpy(np.float32).T)
+    return np.asarray(curves.fillna(-1).to_numpy(np.float32).T)
 
 
 def expected_power(series: Series, roles: Roles, curve: Floats) -> Floats:
     """Return the power at each point by one of the two curves."""
-    return np.interp(_wind_and_air(series, roles)[0], SPEEDS, curve)
+    return np.interp(_wind_and_air(series, roles)[0], SPEEDS, np.where(curve < 0, np.nan, curve))
 
 
 def icing_spells(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from windml.arrays import Floats
 from windml.faults.health.series import Series
+from windml.faults.health.signals import POWER
 
 SHIFT = 6 * 3600  # Seconds over which residuals are averaged.
 PER_DAY, LEAST_ROWS = 4, 6
@@ -16,6 +17,10 @@ BASELINE, UNTIL = 45 * PER_DAY, 10 * PER_DAY  # The shifts that give a signal's 
 LEEWAY = 0.75  # The share of a limit by which that level may differ from the model's.
 SETTLING = 7 * PER_DAY  # Shifts in which a new part shows its level.
 QUIET = 10 * PER_DAY  # Shifts that part two episodes.
+SPIKE = 15.0  # Degrees.
+MOST_SHARED = (
+    10.0  # Degrees. What most of a fleet has beyond that is no weather, but a serial fault.
+)
 STALE = 7 * PER_DAY  # Shifts without production, after which a signal is not assessed.
 
 
@@ -29,12 +34,20 @@ class Episode(NamedTuple):
     is_open: bool
 
 
-def by_shift(series: Series, residuals: Floats, names: list[str]) -> pd.DataFrame:
-    """Return the mean residuals while producing, in each shift that has enough of them."""
-    shifts = pd.DataFrame(residuals, columns=names)[series.producing].groupby(
-        (series.seconds[series.producing] // SHIFT).astype(np.int64)
-    )
-    return shifts.mean().where(shifts.count() >= LEAST_ROWS)
+def by_shift(
+    series: Series, values: Floats, names: list[str], spike: float = np.inf
+) -> pd.DataFrame:
+    """Return the means while producing, in each shift that has enough rows.
+
+    A temperature counts only as far as ``spike`` from its shift's median.
+    """
+    table = pd.DataFrame(values[series.producing], columns=names)
+    shift = (series.seconds[series.producing] // SHIFT).astype(np.int64)
+    if spike < np.inf:
+        heat = table.iloc[:, :-1]
+        middle = heat.groupby(shift).transform("median").to_numpy()
+        table.iloc[:, :-1] = heat.to_numpy().clip(middle - spike, middle + spike)
+    return table.groupby(shift).mean().where(table.groupby(shift).count() >= LEAST_ROWS)
 
 
 def without_shared(turbines: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -50,6 +63,7 @@ def without_shared(turbines: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFra
         # three is neither halved nor mirrored.
         zeros = np.where((count % 2 == 0) | (count == 1), 0, np.nan)
         shared = np.nanmedian(np.c_[own, zeros, np.where(count == 1, 0, np.nan)], axis=1)
+        shared = shared if name == POWER else shared.clip(-MOST_SHARED, MOST_SHARED)
         result[name] -= pd.Series(shared, table.index)[every.index.get_level_values(1)].to_numpy()
     return {name: result.loc[name] if len(own) else own for name, own in turbines.items()}
 
@@ -72,8 +86,8 @@ def excess(residuals: pd.Series, limit: float, renewed: list[int]) -> pd.Series:
 def episodes(lasting: pd.Series, residuals: pd.Series, limit: float) -> Iterator[Episode]:
     """Yield the times from a day over a limit until ten days under half of it.
 
-    Half as much again needs no such day. A fall counts too if it is a jump of twice the limit,
-    which only a sensor makes.
+    Half as much again needs no such day. A fall counts too if it is a jump of twice the limit, or
+    reaches five times it.
     """
     for sign, level in ((1, limit), (-1, 2 * limit)):
         values = sign * lasting.to_numpy()
@@ -85,7 +99,7 @@ def episodes(lasting: pd.Series, residuals: pd.Series, limit: float) -> Iterator
                 continue
             first, last = lasting.index[[over[0], run[-1]]]
             is_jump = _is_jump(sign * residuals.dropna().loc[:first].to_numpy()[-3 * PERSISTING :])
-            if sign > 0 or is_jump:
+            if sign > 0 or is_jump or values[run].max() > 2.5 * level:
                 peak = sign * values[run].max()
                 yield Episode(first, last, peak, is_jump, run[-1] >= len(values) - 2 * PER_DAY)
 

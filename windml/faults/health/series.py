@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 from windml.arrays import Flags, Floats, Rows
 from windml.datasets.tables import values
+from windml.datasets.tables.quantities import NO_READING
 from windml.errors import InputError
 from windml.faults.health.signals import POWER, WIND, Roles
 from windml.faults.logs.clean import to_seconds
@@ -68,6 +69,7 @@ def each_turbine(scada: pd.DataFrame, roles: Roles, rated: float) -> Iterator[Se
         # Nothing is remembered across two days, so a longer gap needs no more room.
         used = np.r_[0, np.cumsum(np.diff(slots).clip(max=2 * PER_DAY))]
         own = scada.iloc[rows].reindex(columns=[*roles.conditions, *roles.signals])
+        own = own.apply(pd.to_numeric, errors="coerce")
         cells = own.to_numpy(np.float32, na_value=np.nan)
         grid = np.full((used[-1] + 1, cells.shape[1]), np.nan, np.float32)
         grid[used] = (
@@ -80,10 +82,9 @@ def each_turbine(scada: pd.DataFrame, roles: Roles, rated: float) -> Iterator[Se
         grid[1:][((grid[1:] == grid[:-1]) | np.isnan(grid[1:])).all(1)] = np.nan
         conditions, signals = np.hsplit(grid, [len(roles.conditions)])
         load = conditions[:, 0] / rated
-        for column in (
-            *signals.T,
-            *(c for c, n in zip(conditions.T, roles.conditions, strict=True) if n == WIND),
-        ):
+        signals[np.isin(signals, np.array(NO_READING, np.float32))] = np.nan
+        outside = [roles.conditions.index(n) for n in (WIND, roles.air) if n in roles.conditions]
+        for column in (*signals.T, *(conditions[:, number] for number in outside)):
             column[_stuck(column, load)] = np.nan
         times = np.interp(np.arange(len(grid)), used, slots * STEP)
         yield Series(str(turbine), rows, used[place], times, signals, conditions, load > PRODUCING)

@@ -18,7 +18,18 @@ POWER, WIND = "power", "wind_speed"
 
 def says(kind: str, text: str) -> bool:
     """Tell whether a header or a remark has one of some words."""
-    return bool(re.search(WORDS[kind], plain(text)))
+    return bool(re.search(WORDS[kind], plain(str(text))))
+
+
+def is_air(header: str) -> bool:
+    """Tell whether a column is the outside temperature."""
+    is_ambient = says("ambient", header) and not says("inside", header)
+    return says("temperature", header) and (says("outside", header) or is_ambient)
+
+
+def names_part(remark: str) -> list[str]:
+    """Return the patterns of the parts that a logbook's entry names."""
+    return [part for part in WORDS["parts"] if re.search(part, plain(remark))]
 
 
 @dataclass(frozen=True)
@@ -48,10 +59,8 @@ class Roles:
             n for n in numbers if not says("left_out", str(n)) and scada[n].min() < scada[n].max()
         ]
         heat = [name for name in means if says("temperature", str(name))]
-        air = [name for name in heat if says("air", name)][:1]
-        watched = named[0] or [
-            name for name in heat if not says("air", name) and name not in named[1]
-        ]
+        air = sorted(filter(is_air, heat), key=lambda name: not says("outside", name))[:1]
+        watched = named[0] or [name for name in heat if not is_air(name) and name not in named[1]]
         if not (watched := [name for name in dict.fromkeys(watched) if name != POWER]):
             raise InputError(
                 f"None of the columns {numbers} is a component's temperature that varies. Export "
@@ -64,11 +73,10 @@ class Roles:
     @property
     def air(self) -> str | None:
         """The condition that is the outside temperature."""
-        heat = (name for name in self.conditions if says("temperature", name))
-        return next((name for name in heat if says("air", name)), None)
+        return next(filter(is_air, self.conditions), None)
 
     def concerned(self, remark: str) -> list[str]:
         """Return the signals of the parts that a logbook's entry names; of none, all."""
-        parts = [part for part in WORDS["parts"] if re.search(part, plain(remark))]
+        parts = names_part(remark)
         named = [name for name in self.signals if any(re.search(p, plain(name)) for p in parts)]
         return named if parts else self.signals

@@ -23,6 +23,7 @@ from windml.faults.logs.sources import OtherTableError, Sources, in_order, join_
 Time: TypeAlias = str | date | np.datetime64
 
 KEYS = ["turbine", "time", "code"]
+STILL_ON = "still_on"  # A column of a log that was cut: the alarm's end is not lost, but to come.
 OWN_RESULTS = (
     {"effect", "forecast"},
     *({"probability", other} for other in ("rank", "horizon", "predicted")),
@@ -130,7 +131,10 @@ def log_until(log: Sources, at: Time | None) -> pd.DataFrame:
     past = log[log["time"] <= moment]
     if past.empty:
         raise InputError(f"The log has no events up to {at}. Give a later time with at= (--at).")
-    return past.assign(end=past["end"].where(past["end"] <= moment)) if "end" in past else past
+    if "end" not in past:
+        return past
+    is_on = (past["end"] > moment) | past.get(STILL_ON, False)
+    return past.assign(end=past["end"].mask(is_on), **{STILL_ON: is_on})
 
 
 def described(log: pd.DataFrame) -> pd.Series:

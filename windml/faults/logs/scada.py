@@ -99,9 +99,17 @@ def _add_numbers(table: Table, decimal: str | None) -> None:
         if not re.search("(?i)temp|°|deg", str(header)):  # The F of "Phase_F" is no unit.
             factor, offset = 1, 0
         numbers = numbers.astype(np.float32)
-        kept[header] = (numbers.mask(numbers.isin(np.float32(NO_READING))) + offset) * factor
+        # A fleet's signals fill gigabytes, so a column is copied only if it changes.
+        if (is_code := numbers.isin(np.array(NO_READING, np.float32))).any():
+            numbers = numbers.mask(is_code)
+        kept[header] = (
+            numbers if (factor, offset) == (1, 0) else (numbers + offset) * factor
+        ).rename(header)
     table.understanding.unused_columns = [name for name in table.others if name not in kept]
-    table.frame = pd.concat([table.frame, pd.DataFrame(kept, table.frame.index)], axis=1)
+    table.frame, table.others = (
+        pd.concat([table.frame, *kept.values()], axis=1),
+        table.others.drop(columns=list(kept)),
+    )
 
 
 def _check_signals(table: Table) -> None:

@@ -5,7 +5,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from windml.errors import counted
-from windml.faults.fleet.status import NONE, PLAN, WATCH, Finding
+from windml.faults.fleet.status import PLAN, WATCH, Finding
 from windml.faults.health.findings import DRIFT, ICING, JUMP, NOT_ASSESSED, Health
 from windml.faults.health.signals import POWER
 from windml.files import PathLike
@@ -18,16 +18,15 @@ MAX_PLOTS, BEFORE, AFTER = 20, pd.Timedelta(days=30), pd.Timedelta(days=10)
 
 def in_words(alert: pd.Series) -> str:
     """Say what an alert means."""
-    until = "" if alert["open"] else f" until {alert['end']:%Y-%m-%d}"
-    when = (
-        f"since {alert['start']:%Y-%m-%d}"
-        if alert["open"]
-        else f"from {alert['start']:%Y-%m-%d}{until}"
-    )
+    start, end = (f"{alert[edge]:%Y-%m-%d}" for edge in ("start", "end"))
+    when = f"since {start}" if alert["open"] else f"from {start} until {end}"
+    signal, excess = alert["signal"], alert["excess"]
+    if alert["kind"] == DRIFT and excess < 0:
+        return f"{signal} has sunk by up to {-excess:.1f} °C, {when}. Check the sensor first."
     if alert["kind"] == DRIFT:
-        return f"{alert['signal']} is up to {alert['excess']:.1f} °C hotter than its load explains, {when}."
+        return f"{signal} is up to {excess:.1f} °C hotter than its load explains, {when}."
     if alert["kind"] == JUMP:
-        return f"{alert['signal']} jumped by {alert['excess']:+.1f} °C, {when}. Check the sensor first."
+        return f"{signal} jumped by {excess:+.1f} °C, {when}. Check the sensor first."
     cause = "in freezing air, which may be icing" if alert["kind"] == ICING else "for the wind"
     return f"The power is low {cause}, {when}; {alert['lost_kwh']:,.0f} kWh were lost."
 
@@ -39,9 +38,10 @@ def health_findings(health: Health) -> dict[str, list[Finding]]:
         weight = 1 if alert["signal"] == POWER else 10 * abs(alert["excess"])
         finding = Finding(PLAN if alert["kind"] == DRIFT else WATCH, weight, in_words(alert))
         findings.setdefault(alert["turbine"], []).append(finding)
-    for turbine, signals in _not_assessed(health).groupby("turbine")["signal"]:
-        text = f"{counted(len(signals), 'signal')} could not be assessed."
-        findings.setdefault(turbine, []).append(Finding(NONE, 0, text))
+    total = health.signals["signal"].nunique()
+    for turbine, reasons in _not_assessed(health).groupby("turbine")["reason"]:
+        text = f"{len(reasons)} of its {total} signals could not be assessed: {reasons.iloc[-1]}."
+        findings.setdefault(turbine, []).append(Finding(WATCH, 0, text))
     return findings
 
 
@@ -93,7 +93,8 @@ def health_section(health: Health) -> Section:
     alerts, unknown = health.alerts, _not_assessed(health)
     assessed = f"{len(health.signals) - len(unknown):,} of {counted(len(health.signals), 'signal')}"
     parts: list[Part] = [
-        f"{counted(len(alerts), 'alert')}, of which {alerts['open'].sum():,} open. {assessed} could be assessed."
+        f"{counted(len(alerts), 'alert')}, of which {alerts['open'].sum():,} open. "
+        f"{assessed} could be assessed."
     ]
     order = alerts.sort_values(["open", "end"], ascending=False).index
     for number in order[:MAX_PLOTS]:

@@ -20,6 +20,7 @@ from windml.files import PathLike
 from windml.reporting.page import Part, Section, write_page
 
 MAX_ROWS = 15
+COUNTED = "Only the alarms that the log marks as stops, or that were named as such, are counted."
 SPANS = {"downtime_hours": "downtime", "mtbf_hours": "MTBF", "mttr_hours": "MTTR"}
 
 
@@ -89,7 +90,7 @@ def _fleet_sections(report: FleetReport) -> list[Section]:
         *([] if report.health is None else [health_section(report.health)]),
         Section("This week", [_shown(report.weeks)]),
         Section("Stops", [period, plot_stops(report)]),
-        Section("Downtime", [period, *_downtime(report)]),
+        Section("Downtime", [f"{period} {COUNTED}", *_downtime(report)]),
         Section(
             "Repeat offenders",
             [repeats if len(repeats) else "No turbine failed three times for one cause."],

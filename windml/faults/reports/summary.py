@@ -8,11 +8,11 @@ from windml.errors import InputError
 from windml.faults.fleet.accounts import NO_DATA, causes
 from windml.faults.fleet.moment import Fleet
 from windml.faults.fleet.reliability import Accounts
-from windml.faults.fleet.silence import has_ended
+from windml.faults.fleet.silence import DAY, has_ended
 from windml.faults.fleet.status import NONE, VISIT, WATCH, Finding, status_of
 from windml.faults.fleet.warning_signs import WEEK
 from windml.faults.forecaster import FaultForecaster
-from windml.faults.health.findings import Health
+from windml.faults.health.findings import ABSENT, Health, not_assessed
 from windml.faults.health.monitor import HealthMonitor
 from windml.faults.logs.read import Time, as_time
 from windml.faults.logs.scada import scada_for
@@ -123,7 +123,11 @@ def fleet_report(
         )
     fleet = Fleet.at(log, at, stops, exclude, restarts)
     first = fleet.log["time"].iloc[0]
-    begin = max(fleet.now - PERIOD, first) if since is None else as_time(since, fleet.log)
+    begin = (
+        max(fleet.now - PERIOD, min(first, fleet.now - DAY))
+        if since is None
+        else as_time(since, fleet.log)
+    )
     triage = None
     if model is not None and model.triage_ and not has_ended(fleet.log, fleet.now):
         triage = model.triage(fleet.log, fleet.now, at=fleet.now)
@@ -133,6 +137,11 @@ def fleet_report(
             raise InputError("The health monitor needs SCADA data. Give it with scada= (--scada).")
         scada = scada_for(fleet.log, scada, signals=True)
         assessed = health.assess(scada, begin, at=fleet.now)
+        absent = fleet.spans.index.difference(assessed.signals["turbine"].unique())
+        assessed.signals = pd.concat(
+            [assessed.signals, not_assessed(list(absent), list(health.limits_), ABSENT)],
+            ignore_index=True,
+        )
         for turbine, found in health_findings(assessed).items():
             findings[turbine] = findings.get(turbine, []) + found
     accounts = Accounts(fleet, begin, "fleet", scada, price)
@@ -142,7 +151,10 @@ def fleet_report(
         fleet.now,
         status_of(fleet, findings),
         _weeks(fleet, scada, price),
-        *(accounts.table(by) for by in ("turbine", "kind", ["cause", "kind"], "component")),
+        accounts.table("turbine"),
+        accounts.table("kind"),
+        accounts.table(["cause", "kind"]),
+        accounts.table("component"),
         _repeats(fleet, begin),
         triage,
         assessed,
@@ -164,7 +176,7 @@ def _triaged(triage: pd.DataFrame) -> dict[str, list[Finding]]:
 def _weeks(fleet: Fleet, scada: Sources | None, price: float | None) -> pd.DataFrame:
     rows = []
     for name, end in (("Last 7 days", fleet.now), ("The 7 before", fleet.now - WEEK)):
-        if end > fleet.log["time"].iloc[0]:
+        if end >= fleet.log["time"].iloc[0]:
             week = Accounts(fleet, end - WEEK, "fleet", scada, price, end).table("fleet")
             rows.append(week.assign(fleet=name).rename(columns={"fleet": "week"}))
     return pd.concat(rows, ignore_index=True)

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from windml.arrays import Flags
+from windml.arrays import Flags, Integers
 from windml.errors import InputError, as_seconds
 from windml.faults.logs.clean import to_seconds
-from windml.faults.logs.read import as_log
+from windml.faults.logs.read import STILL_ON, as_log
 from windml.faults.logs.scada import scada_for
 from windml.faults.logs.sources import Sources
 from windml.faults.stoppages.energy import lost_energy
-from windml.faults.stoppages.kinds import KIND_OF_STATE
+from windml.faults.stoppages.kinds import FORCED, KIND_OF_STATE, STATES
 from windml.faults.stoppages.marking import Patterns, as_list, matches, require_marked, stop_states
 
 GAP = "10min"
@@ -77,7 +77,7 @@ def stop_alarms(
 ) -> pd.DataFrame:
     """Return each stop's ``turbine``, ``time``, ``code``, ``end``, IEC ``state`` and ``row``."""
     stop = require_marked(log, stops) if stop is None else stop
-    resumes = ~stop
+    resumes, state = ~stop, stop_states(log, stop, exclude)
     if as_list(restarts):
         resumes = matches(log, restarts, [name for name in ("code", "message") if name in log])
         if not resumes.any():
@@ -93,9 +93,11 @@ def stop_alarms(
     if "end" in log:
         stated = log.loc[stop, "end"].reset_index(drop=True)
         if not as_list(restarts):
-            alarms["end"] = alarms["end"].mask(_still_open(alarms, stated))
+            alarms["end"] = alarms["end"].mask(_still_open(alarms, stated, state))
+        if STILL_ON in log:
+            alarms["end"] = alarms["end"].mask(log[STILL_ON].to_numpy(bool)[stop])
         alarms["end"] = stated.where(stated >= alarms["time"]).fillna(alarms["end"])
-    return alarms.assign(state=stop_states(log, stop, exclude), row=np.flatnonzero(stop))
+    return alarms.assign(state=state, row=np.flatnonzero(stop))
 
 
 def join_alarms(alarms: pd.DataFrame, gap: str = GAP) -> pd.DataFrame:
@@ -123,9 +125,11 @@ def join_alarms(alarms: pd.DataFrame, gap: str = GAP) -> pd.DataFrame:
     )
 
 
-def _still_open(alarms: pd.DataFrame, ends: pd.Series) -> pd.Series:
+def _still_open(alarms: pd.DataFrame, ends: pd.Series, state: Integers) -> pd.Series:
     """Find the stops that have no end because they are not over."""
-    last_stop = alarms.groupby("turbine")["time"].transform("max")
+    # A crew or the grid can stop a turbine that stands already.
+    of_running = np.isin(state, [FORCED, STATES.index("technical standby")])
+    last_stop = alarms["time"].where(of_running).groupby(alarms["turbine"]).transform("max")
     is_over = alarms.duplicated(["turbine", "code"], keep="last")
     is_over |= last_stop - alarms["time"] > RAN_SINCE
     # Any log loses an end now and then. One that lacks many does not state them.

@@ -156,4 +156,4 @@ def _clock(start: pd.Series) -> Floats:
     """Return the time of day and the weekend, on which it depends when a crew can come."""
     hour = 2 * np.pi * (start.dt.hour + start.dt.minute / 60) / 24
     waves = [wave(turns * hour) for wave in (np.sin, np.cos) for turns in (1, 2, 3)]
-    return np.column_stack([*waves, start.dt.dayofweek >= 5])
+    return np.column_stack([*waves, start.dt.day_of_week >= 5])
