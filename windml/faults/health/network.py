@@ -15,6 +15,7 @@ from windml.core.run import Run
 UNITS, HEAD, OWN = 32, 96, 4  # Of the GRU, of the layer after it, and of a turbine's embedding.
 WARM_UP, SCORED, BATCH = 12, 24, 64  # Points before and in a window, and windows in a step.
 STEPS_PER_EPOCH = 50
+AT_ONCE = 128  # Windows. Larger tensors fragment the heap, by megabytes for each turbine.
 
 
 class HeatNet(nn.Module):
@@ -87,7 +88,7 @@ def _loss(network: nn.Module, inputs: Tensor, targets: Tensor, turbines: Tensor)
 def expect(network: HeatNet, inputs: Array, turbine: int, device: str) -> Floats:
     """Return the network's output for each of a turbine's points."""
     starts, parts = np.arange(0, len(inputs), SCORED), []
-    for some in np.array_split(starts, 1 + len(starts) // 1000):
+    for some in np.array_split(starts, 1 + len(starts) // AT_ONCE):
         windows = inputs.take(some[:, None] + np.arange(-WARM_UP, SCORED), 0, mode="clip")
         parts += infer(network, [windows.astype(np.float32), np.full(len(some), turbine)], device)
     return np.concatenate(parts).reshape(len(starts) * SCORED, -1)[: len(inputs)]
