@@ -26,5 +26,11 @@ def data():
 def _isolate_doctests(request):
     if isinstance(request.node, pytest.DoctestItem):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+        if (
+            ".icing." in request.node.name
+        ):  # A rough texture shows the calls, in a tenth of the time.
+            request.getfixturevalue("monkeypatch").setattr(
+                "windml.icing.synthesis.textures.STEPS", 4
+            )
         if "fetch_nexrad(" in request.node.dtest.docstring:
             require_data("nexrad/KLOT20220317_000842_V06")

@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_benchmark_prints_finite_figures(name, data, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("windml.icing.synthesis.textures.STEPS", 2)
     data("damage")  # Stands for the whole of the real data.
     main([name, "--tiny"])
     printed = capsys.readouterr().out

@@ -4,6 +4,7 @@ import json
 import zipfile
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
@@ -91,7 +92,10 @@ CASES = {
     "IceDetector": lambda: image_case(icing.IceDetector("resnet18.tv_in1k", image_size=32)),
     "IceFinder": lambda: Case(
         icing.IceFinder(steps=1),
-        (PARK.blades, icing.IceSynthesizer(pretrained=False).fit(PARK.ice[:1])),
+        (
+            PARK.blades,
+            windml.load(Path(__file__).parents[1] / "stored_models/IceSynthesizer.windml"),
+        ),
         lambda model: model.predict_proba(PARK.ice),
     ),
     "IceSynthesizer": lambda: Case(

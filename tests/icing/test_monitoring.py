@@ -140,7 +140,8 @@ def test_bad_input(finder, park):
         icing.monitor(finder, park.blades)
 
 
-def test_commands(run, park, tmp_path, write):
+def test_commands(run, park, tmp_path, write, monkeypatch):
+    monkeypatch.setattr("windml.icing.synthesis.textures.STEPS", 4)
     for kind, images in {
         "background": park.background,
         "blade": park.blades,
