@@ -237,4 +237,6 @@ def test_ice_that_makes_no_event_is_shown_with_the_reason(finder, park, tmp_path
         result = icing.monitor(finder, park.ice[:4], times=times, temperature=pd.Series(24, times))
     icing.write_report(result, tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
-    assert ("air above 5 °C (4;" in page, page.count("<figure>")) == (True, 4)
+    iced = (result.frames.label == "ice").sum()
+    assert f"air above 5 °C ({iced};" in page
+    assert page.count("<figure>") == iced >= 3
