@@ -182,7 +182,7 @@ def quality(seeds, tiny=False):
 def memory(seeds, tiny=False):
     """Run the command on a file of about 100 turbine-years, made of copies of the real turbines."""
     scada = read()[0]
-    scada = scada[scada.time >= SINCE + 150 * DAY * tiny]
+    scada = scada[scada.time >= SINCE + (150 if tiny else 0) * DAY]
     copies = [scada.assign(turbine=scada.turbine + f"-{n}") for n in range(1 if tiny else 43)]
     with tempfile.TemporaryDirectory() as folder:
         pd.concat(copies).to_parquet(path := f"{folder}/scada.parquet")
