@@ -51,6 +51,7 @@ def health(
     as_json: options.Json = False,
 ) -> None:
     """Warn of components that run hot. Write report.html, alerts.csv, signals.csv and the model."""
+    from windml.faults.health.findings import NOT_ASSESSED
     from windml.faults.health.monitor import split_recent
 
     if model and (signals or conditions or log or stops or false_alerts is not None):
@@ -78,7 +79,7 @@ def health(
     images.write_table(found.signals, output / FILES[1])
     faults.write_health(found, output / FILES[2])
     picked = {"signals": monitor.signals_, "conditions": monitor.conditions_}
-    unknown = found.signals[found.signals["status"] == "not assessed"]
+    unknown = found.signals[found.signals["status"] == NOT_ASSESSED]
     if not as_json:
         picked = {name: [", ".join(names)] for name, names in picked.items()}
         unknown = unknown.value_counts(["turbine", "reason"], sort=False).reset_index(

@@ -45,9 +45,8 @@ def write_evaluation(evaluation: Evaluation, folder: PathLike) -> None:
     >>> from windml.faults import FaultForecaster, evaluate, simulate_log
     >>> write_evaluation(evaluate(FaultForecaster(), simulate_log(2, 5)), "details/")
     """
-    from windml.faults.reports.diagnostics import (
-        evaluation_figures,  # A forecast needs no matplotlib.
-    )
+    # A forecast needs no matplotlib.
+    from windml.faults.reports.diagnostics import evaluation_figures
     from windml.reporting.style import save_figure
 
     folder, figures = Path(folder).expanduser(), evaluation_figures(evaluation)

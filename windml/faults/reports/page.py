@@ -137,7 +137,8 @@ def _shown(table: pd.DataFrame) -> pd.DataFrame:
         shown[name] = shown[name].map("{:.1%}".format, na_action="ignore")
     if "lost_kwh" in table:
         least = table["lost_kwh_at_least"]
-        partly = least.map("at least {:,.0f}".format, na_action="ignore").fillna("unknown")
+        partly = least.map("at least {:,.0f}".format, na_action="ignore")
+        partly = partly.astype(object).fillna("unknown")
         exact = table["lost_kwh"].map("{:,.0f}".format, na_action="ignore")
         shown["lost_kwh"] = exact.astype(object).fillna(partly)
         shown = shown if least.count() else shown.drop(columns="lost_kwh")

@@ -132,10 +132,11 @@ def fleet_report(
     if model is not None and model.triage_ and not has_ended(fleet.log, fleet.now):
         triage = model.triage(fleet.log, fleet.now, at=fleet.now)
     findings, assessed = {} if triage is None else _triaged(triage), None
+    if scada is not None:  # Read once, for the period and both weeks.
+        scada = scada_for(fleet.log, scada, signals=health is not None)
     if health is not None:
         if scada is None:
             raise InputError("The health monitor needs SCADA data. Give it with scada= (--scada).")
-        scada = scada_for(fleet.log, scada, signals=True)
         assessed = health.assess(scada, begin, at=fleet.now)
         absent = fleet.spans.index.difference(assessed.signals["turbine"].unique())
         assessed.signals = pd.concat(
