@@ -1,14 +1,18 @@
 import hashlib
+import io
 import threading
+import zipfile
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler
 
 import pandas as pd
 import pytest
 
+from windml import clutter
+from windml.clutter.io.listing import list_scan_files
 from windml.datasets.downloads import cache as downloads
 from windml.datasets.downloads.nexrad_bucket import fetch_volumes
-from windml.errors import MissingDataError
+from windml.errors import DataWarning, InputError, MissingDataError
 
 
 @pytest.fixture(autouse=True)
@@ -88,3 +92,59 @@ def test_a_download_gives_up(flaky, tmp_path, status, tries, cause):
     with pytest.raises(MissingDataError, match=cause):
         downloads.download(tmp_path / "scan", None, flaky.url, size=5)
     assert (5 - len(flaky.answers), list(tmp_path.iterdir())) == (tries, [])
+
+
+@pytest.fixture
+def public(flaky, tmp_path, monkeypatch):
+    """The same server in place of the public ones, and an empty data folder."""
+    monkeypatch.setattr(downloads, "USWTDB", flaky.url)
+    monkeypatch.setattr("windml.datasets.downloads.nexrad_bucket.BUCKET", flaky.url)
+    monkeypatch.setenv("WINDML_DATA", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return flaky
+
+
+def zipped(latitude):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("turbines.csv", f"ylat,xlong\n{latitude},-88.6\n")
+    return content.getvalue()
+
+
+def listing(*times):
+    keys = (f"<Contents><Key>2021/07/29/KLOT/KLOT20210729_{t}</Key></Contents>" for t in times)
+    return 200, f"<R>{''.join(keys)}</R>".encode(), 0
+
+
+def test_the_us_table_is_downloaded_once_and_an_error_page_is_not_kept(public):
+    public.answers = [(200, b"<html>Sign in</html>", 0)] * 4 + [(200, zipped(41.5), 0)]
+    with pytest.raises(MissingDataError, match="no whole zip archive"):
+        clutter.read_turbines("uswtdb")
+    for _ in range(2):
+        assert clutter.read_turbines("uswtdb").latitude.tolist() == [41.5]
+
+
+def test_a_table_at_hand_comes_before_a_download(public, write, tmp_path):
+    (tmp_path / "home/turbines").mkdir(parents=True)
+    write(zipped(9.5), "home/turbines/uswtdb_V9_1.zip")
+    write(zipped(10.5), "home/turbines/uswtdb_V10_0.zip")
+    assert clutter.read_turbines("uswtdb").latitude.tolist() == [10.5]
+    write("lat,lon\n50.5,8.5\n", "uswtdb")
+    assert clutter.read_turbines("uswtdb").latitude.tolist() == [50.5]
+
+
+def test_a_volume_is_fetched_by_its_name_unless_the_file_is_there(public, write, tmp_path):
+    name = "KLOT20210729_123848_V06"
+    public.answers = [listing("123301_V06", "123845_V06_MDM", "123845_V06"), (200, b"radar", 0)]
+    for _ in range(2):
+        [path] = list_scan_files(name)
+        assert (path, path.read_bytes()) == (tmp_path / "home/nexrad" / name, b"radar")
+    write(b"mine", name)
+    assert list_scan_files(name)[0].read_bytes() == b"mine"
+
+
+def test_a_name_that_the_bucket_lacks_leaves_the_batch_going(public):
+    public.answers = [listing("123301_V06")]
+    with pytest.warns(DataWarning, match="has no volume KLOT20210729_123848_V06"):
+        assert len(list_scan_files(["KLOT20210729_123848_V06", "other.h5"])) == 2
+    with pytest.raises(InputError, match="name is like"):
+        downloads.fetch_nexrad("KLOT20211399_123848_V06")

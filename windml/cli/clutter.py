@@ -21,12 +21,18 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Wind-turbine clutter in weather radar.", no_args_is_help=True)
 
-Scans = Annotated[list[Path], typer.Argument(help="Radar files, or folders of them.")]
-TURBINES = typer.Option("--turbines", help="A table or GeoJSON file of turbine positions.")
+Scans = Annotated[
+    list[Path],
+    typer.Argument(help="Radar files, folders of them, or names of NEXRAD volumes to download."),
+]
+TURBINES = typer.Option(
+    "--turbines", help="A table or GeoJSON file of turbines, or uswtdb for the US database."
+)
 SOURCES = typer.Option(
     "--turbines",
     "--frequency-map",
-    help="A table or GeoJSON file of turbines; or else an archive's SITE.frequency.nc or folder.",
+    help="A table or GeoJSON file of turbines, or uswtdb for the US database; or else an "
+    "archive's SITE.frequency.nc or folder.",
 )
 Model = Annotated[Path | None, typer.Option(help="A model file; else the pretrained detector.")]
 

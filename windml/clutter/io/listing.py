@@ -8,7 +8,9 @@ from typing import TypeVar
 
 from windml.clutter.io.formats import NETCDF_MAGIC, first_bytes, open_volume
 from windml.clutter.io.parts import SAME_VOLUME, Part, chunk_place
-from windml.errors import InputError, WindmlError
+from windml.datasets.downloads.cache import fetch_nexrad
+from windml.datasets.downloads.nexrad_bucket import volume_time
+from windml.errors import InputError, MissingDataError, WindmlError, warn
 from windml.files import PathLike, list_files
 
 ScanFiles = PathLike | Iterable[PathLike]
@@ -30,9 +32,14 @@ NOT_SCANS = (
 
 
 def list_scan_files(scans: ScanFiles) -> list[Path]:
-    """Expand files, folders and patterns to radar files, each of them once."""
+    """Expand files, folders, patterns and NEXRAD names to radar files, each of them once."""
     if not isinstance(scans, str | os.PathLike):
         return list(dict.fromkeys(file for each in scans for file in list_scan_files(each)))
+    if volume_time(name := os.fspath(scans)) and not os.path.lexists(name):
+        try:
+            return fetch_nexrad(name)
+        except MissingDataError as error:  # The rest of a batch goes on, as after any absent file.
+            warn(f"{name} is no file here, and could not be downloaded: {error}")
     in_folder = os.path.isdir(scans)
     files = [f for f in list_files(scans) if not (in_folder and f.name.endswith(NOT_SCANS))]
     # A repaired file beside its scan is a result, and no second scan.

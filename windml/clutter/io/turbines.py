@@ -13,6 +13,7 @@ import xarray as xr
 
 from windml.arrays import Floats
 from windml.clutter.io.frequency_maps import SHARE, is_map_path, read_map_points
+from windml.datasets.downloads.cache import fetch_uswtdb
 from windml.datasets.tables.read import Table, TableSource, describe_rows, read_tables
 from windml.datasets.tables.schema import Column, load_columns
 from windml.datasets.tables.sheets import to_utf8
@@ -36,8 +37,9 @@ def read_turbines(source: TurbineSource, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     source : path, pandas.DataFrame or xarray.Dataset
-        The US Wind Turbine Database, any other table with latitude and longitude in degrees,
-        or GeoJSON. A farm's outline in GeoJSON is filled with points 250 m apart.
+        Any table with latitude and longitude in degrees, or GeoJSON. A farm's outline in
+        GeoJSON is filled with points 250 m apart. ``"uswtdb"`` stands for the US Wind Turbine
+        Database, which is downloaded once into `windml.datasets.data_home`.
         A frequency map of at least three scans (``SITE.frequency.nc``, an entry of
         `Archive.frequency`, or the archive's folder) gives points about 500 m apart wherever
         clutter persists. They steer detection and repair, and are refused as labels.
@@ -60,6 +62,8 @@ def read_turbines(source: TurbineSource, **options: Any) -> pd.DataFrame:
     """
     if isinstance(source, xr.Dataset):
         return read_map_points(source)
+    if not isinstance(source, pd.DataFrame) and str(source) == "uswtdb":
+        source = source if Path(source).exists() else fetch_uswtdb()
     if not isinstance(source, pd.DataFrame) and is_map_path(source):
         return read_map_points(source)
     name = None

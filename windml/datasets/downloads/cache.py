@@ -1,27 +1,15 @@
-"""Public data, downloaded once into ``WINDML_DATA`` and verified by checksum."""
+"""Public data by its name, downloaded once into ``WINDML_DATA``."""
 
-import os
+import re
 from collections.abc import Iterable
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-import pooch
+from windml.datasets.downloads import nexrad_bucket
+from windml.datasets.downloads.store import data_home, download
+from windml.errors import InputError
 
-from windml.datasets.downloads.retries import check_size, with_retries
-from windml.errors import MissingDataError, check_choice
-from windml.files import atomic_path
-
-
-def data_home() -> Path:
-    """Return the data folder: ``WINDML_DATA`` if it is set, else the user's cache.
-
-    Examples
-    --------
-    >>> data_home().is_absolute()
-    True
-    """
-    return Path(os.environ.get("WINDML_DATA") or pooch.os_cache("windml")).expanduser().resolve()
+USWTDB = "https://energy.usgs.gov/uswtdb/assets/data/uswtdbCSV.zip"
 
 
 def nexrad_registry() -> dict[str, tuple[str, str]]:
@@ -31,12 +19,15 @@ def nexrad_registry() -> dict[str, tuple[str, str]]:
 
 
 def fetch_nexrad(names: str | Iterable[str] | None = None) -> list[Path]:
-    """Return example NEXRAD scans, and download those that are absent or damaged.
+    """Return NEXRAD volumes by their names, and download those that are absent.
+
+    The 15 example scans come from fixed addresses, and are fetched again if they are damaged.
+    Any other volume comes from NOAA's public bucket.
 
     Parameters
     ----------
     names : str or iterable of str, optional
-        File names, such as ``"KLOT20220317_000842_V06"``. By default all 15 (40 MB).
+        File names, such as ``"KLOT20220317_000842_V06"``. By default the examples (40 MB).
 
     Returns
     -------
@@ -48,39 +39,26 @@ def fetch_nexrad(names: str | Iterable[str] | None = None) -> list[Path]:
     >>> [path.name for path in fetch_nexrad("KLOT20220317_000842_V06")]
     ['KLOT20220317_000842_V06']
     """
-    registry = nexrad_registry()
+    registry, folder = nexrad_registry(), data_home() / "nexrad"
     wanted = list(registry if names is None else [names] if isinstance(names, str) else names)
     for name in wanted:
-        check_choice("A scan's name", name, registry)
-    return [download(data_home() / "nexrad" / name, *registry[name]) for name in wanted]
+        if name not in registry and not nexrad_bucket.volume_time(name):
+            raise InputError(f"A scan's name is like 'KLOT20220317_000842_V06'; got {name!r}.")
+    return [
+        download(folder / name, *registry[name])
+        if name in registry
+        else nexrad_bucket.fetch_named(name, folder)
+        for name in wanted
+    ]
 
 
-def download(path: Path, checksum: str | None, url: str, size: int | None = None) -> Path:
-    """Make sure that ``path`` has the given checksum and size, downloading it if need be."""
-
-    def attempt(temporary: Path) -> None:
-        pooch.HTTPDownloader(timeout=60)(url, str(temporary), None)
-        _verify(temporary, checksum, size)
-
-    path = path.expanduser().resolve()
-    with suppress(OSError):
-        _verify(path, checksum, size)
-        return path
-    try:
-        with atomic_path(path) as temporary:
-            with_retries(lambda: attempt(temporary))
-    except OSError as error:
-        raise MissingDataError(
-            f"{path} is absent or damaged, and the download from {url} failed "
-            f"({error.__cause__ or error}). Put the file there, or set WINDML_DATA to a writable "
-            "folder that has it."
-        ) from error
-    return path
+def fetch_uswtdb() -> Path:
+    """Return the US Wind Turbine Database, and download its present edition if none is there."""
+    folder = data_home() / "turbines"
+    # A copy that was put there may have its edition in its name, as in uswtdb_V8_3_20260325.zip.
+    editions = sorted(folder.glob("uswtdb_*.zip"), key=_edition)
+    return editions[-1] if editions else download(folder / "uswtdb.zip", None, USWTDB)
 
 
-def _verify(path: Path, checksum: str | None, size: int | None) -> None:
-    check_size(path.stat().st_size, size)
-    if checksum:
-        algorithm, _, digest = checksum.rpartition(":")
-        if pooch.file_hash(str(path), algorithm or "sha256") != digest:
-            raise OSError("its checksum is wrong")
+def _edition(path: Path) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", path.stem)]

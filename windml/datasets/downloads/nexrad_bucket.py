@@ -12,13 +12,15 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from windml.datasets.downloads.cache import data_home, download
 from windml.datasets.downloads.retries import with_retries
+from windml.datasets.downloads.store import data_home, download
 from windml.errors import InputError, MissingDataError, OnError
 from windml.files import PathLike
 
 BUCKET = "https://unidata-nexrad-level2.s3.amazonaws.com"
 MAX_DAYS = 3660
+VOLUME_NAME = re.compile(r"[A-Z][A-Z0-9]{3}(\d{8}_\d{6})(_V\d\d)?(\.gz)?")
+SAME_START = pd.Timedelta("30s")  # A volume's header and its name can differ by a few seconds.
 Time = str | datetime | np.datetime64
 
 
@@ -73,6 +75,26 @@ def fetch_volumes(
     return paths
 
 
+def volume_time(name: str) -> pd.Timestamp | None:
+    """Return the time in a volume's name, or None if it is no such name."""
+    match = VOLUME_NAME.fullmatch(name)
+    time = match and pd.to_datetime(match[1], utc=True, format="%Y%m%d_%H%M%S", errors="coerce")
+    return None if pd.isna(time) else time
+
+
+def fetch_named(name: str, folder: Path) -> Path:
+    """Return ``folder / name``, after downloading the volume of that site and time if need be."""
+    path, time = folder / name, volume_time(name)
+    if path.is_file():
+        return path
+    if time:
+        for _, checksum, url, size in _volumes(
+            BUCKET, name[:4], time - SAME_START, time + SAME_START
+        ):
+            return download(path, checksum, url, size)
+    raise MissingDataError(f"{BUCKET} has no volume {name}. Check the site and the time.")
+
+
 def _period(start: Time, end: Time | None) -> tuple[pd.Timestamp, pd.Timestamp]:
     try:
         first = pd.to_datetime(start, utc=True, format="ISO8601")
@@ -97,10 +119,8 @@ def _volumes(
     for day in pd.date_range(first.floor("D"), last):
         prefix = f"{day:%Y/%m/%d}/{site}/"
         for name, tag, size in _listing(bucket, prefix):
-            match = re.fullmatch(rf"{site}(\d{{8}}_\d{{6}})(_V\d\d)?(\.gz)?", name)
-            if not match:
-                continue
-            if first <= pd.to_datetime(match[1], utc=True, format="%Y%m%d_%H%M%S") <= last:
+            time = volume_time(name)
+            if time and name.startswith(site) and first <= time <= last:
                 # The tag of a file that was uploaded in parts is no checksum of its content.
                 checksum = f"md5:{tag}" if re.fullmatch("[0-9a-f]{32}", tag) else None
                 yield (
