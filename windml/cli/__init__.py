@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import warnings
+from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,6 @@ from windml.cli import (
     clutter,
     console,
     damage,
-    damage_options,
     faults,
     health,
     icing,
@@ -38,6 +38,16 @@ app.add_typer(faults.app, name="faults")
 app.add_typer(damage.app, name="damage")
 app.add_typer(icing.app, name="icing")
 app.add_typer(tower_radar.app, name="tower-radar")
+
+AnyModel = Annotated[
+    Path, typer.Argument(help="A model file, or 'pretrained' for the shipped damage detector.")
+]
+
+
+def _model_file(path: Path) -> Path:
+    if not options.means_pretrained(path):
+        return path
+    return Path(str(resources.files("windml.damage.detection") / "pretrained.windml"))
 
 
 def _show_version(wanted: bool) -> None:
@@ -62,7 +72,7 @@ def show_demo(
     device: options.Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Run all five jobs on generated data, with no download, and write index.html."""
+    """Run all five jobs on generated data, and write index.html."""
     from windml.cli.demo import run_demo
 
     scores = run_demo(output, seed, device)
@@ -73,16 +83,14 @@ options.command(app)(checking.check)
 
 
 @options.command(app)
-def info(
-    model: Annotated[Path, typer.Argument(help="A model file.")], as_json: Json = False
-) -> None:
+def info(model: AnyModel, as_json: Json = False) -> None:
     """Check a model file, and show its settings, scores and training data."""
-    console.show(windml.info(model), as_json)
+    console.show(windml.info(_model_file(model)), as_json)
 
 
 @options.command(app)
 def export(
-    model: Annotated[Path, typer.Argument(help="A model file, or the detector 'pretrained'.")],
+    model: AnyModel,
     output: Annotated[Path, typer.Option("-o", "--output", help="The .onnx or .keras file.")],
     int8: Annotated[
         Path | None, typer.Option(help="Quantise, calibrating on the samples in this folder.")
@@ -92,8 +100,7 @@ def export(
     if output.suffix.lower() == ".keras":
         windml.faults.export_keras(load_model(model, windml.faults.FaultForecaster), output)
         return
-    shipped = damage_options.means_pretrained(model)
-    loaded = windml.damage.DamageDetector.pretrained() if shipped else windml.load(model)
+    loaded = windml.load(_model_file(model))
     if not hasattr(loaded, "export_onnx"):
         options.check_kind(loaded, model, windml.vision.ImageClassifier)
     windml.vision.export_onnx(loaded, output, int8=int8)

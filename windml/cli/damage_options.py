@@ -107,16 +107,11 @@ def wants_classifier(
     return bool(asked) or not reading.have_boxes(data)
 
 
-def means_pretrained(path: Path) -> bool:
-    """Tell the word for the shipped detector from a model file."""
-    return path == Path("pretrained") and not path.is_file()
-
-
 def load(path: Path | None, device: str) -> "damage.DamageDetector | damage.DamageClassifier":
     """Open a model of either kind, or else the pretrained detector."""
     model = (
         windml.load(path)
-        if path and not means_pretrained(path)
+        if path and not options.means_pretrained(path)
         else damage.DamageDetector.pretrained()
     )
     if not isinstance(model, damage.DamageDetector | damage.DamageClassifier):

@@ -82,8 +82,10 @@ class Settings(images.Settings):
 
 
 def _load(path: Path | None, device: str) -> "icing.IceFinder | icing.IceDetector":
-    model = windml.load(path) if path else icing.IceFinder.pretrained()
-    if path and not isinstance(model, icing.IceDetector):
+    if not path or options.means_pretrained(path):
+        return icing.IceFinder.pretrained().set_params(device=device)
+    model = windml.load(path)
+    if not isinstance(model, icing.IceDetector):
         options.check_kind(model, path, icing.IceFinder)
     return model.set_params(device=device)
 

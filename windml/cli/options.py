@@ -194,8 +194,15 @@ def column_mapping(pairs: list[str] | None) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in pairs or [])
 
 
+def means_pretrained(path: Path) -> bool:
+    """Tell the word for a shipped model from a model file."""
+    return path == Path("pretrained") and not path.is_file()
+
+
 def load_model(path: Path, kind: type[Kind]) -> Kind:
     """Open a model file, which has to hold the kind of model that the command works with."""
+    if means_pretrained(path) and hasattr(kind, "pretrained"):
+        return kind.pretrained()
     return check_kind(windml.load(path), path, kind)
 
 
