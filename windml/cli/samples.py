@@ -15,6 +15,7 @@ from windml.files import atomic_path
 from windml.reporting.export import write_csv
 
 PATCH = 48  # Pixels along a labelled patch's side.
+FLIGHT = ("flight/WTG01/Blade A/1.png", "flight/WTG01/Blade B/2.png")
 
 
 def write_samples(folder: Path) -> None:
@@ -36,13 +37,18 @@ def write_samples(folder: Path) -> None:
     _write_park(folder)
 
 
+def flight_defects() -> list[tuple[str, tuple[float, float]]]:
+    """Return the photo and the centre of each defect in the sample flight."""
+    _, defects = damage.simulate_flight(len(FLIGHT), patch_size=PATCH)
+    return [(FLIGHT[defect.photo], (defect.x, defect.y)) for defect in defects.itertuples()]
+
+
 def _write_inspection(folder: Path) -> None:
     damage.simulate_surfaces(150, size=PATCH, folder=folder / "labelled")
     damage.simulate_surfaces(45, size=PATCH, folder=folder / "closeups", random_state=1)
     damage.simulate_boxes(4, folder=folder / "boxes", patch_size=PATCH, random_state=2)
-    photos, defects = damage.simulate_flight(2, patch_size=PATCH)
-    names = ["flight/WTG01/Blade A/1.png", "flight/WTG01/Blade B/2.png"]
-    _write_images(photos, folder, names)
+    photos, defects = damage.simulate_flight(len(FLIGHT), patch_size=PATCH)
+    _write_images(photos, folder, FLIGHT)
     ratings = [("crack", 4, "Repair"), ("erosion", 2, "Monitor"), ("damage", 3, "Look closer")]
     write_csv(
         pd.DataFrame(ratings, columns=["class", "severity", "action"]), folder / "classes.csv"
@@ -53,7 +59,7 @@ def _write_inspection(folder: Path) -> None:
         {"label": label, "box": (reach + np.tile((x, y), 2)).tolist(), "decision": "accepted"}
         for label, x, y in defects[defects["photo"] == 0][["label", "x", "y"]].to_numpy()
     ]
-    photo = {"name": names[0], "relative_path": names[0], "sha256": digest(folder / names[0])}
+    photo = {"name": FLIGHT[0], "relative_path": FLIGHT[0], "sha256": digest(folder / FLIGHT[0])}
     reviewed = {**photo, "turbine": "WTG01", "verdict": "", "findings": findings}
     with atomic_path(folder / "decisions.json") as temporary:
         temporary.write_text(json.dumps({"description": REVIEW, "photos": [reviewed]}, indent=1))
