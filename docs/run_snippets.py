@@ -1,4 +1,7 @@
-"""Run the commands and Python blocks of the README and the manual, on the demo's samples."""
+"""Run the commands and Python blocks of the README and the manual, on the demo's samples.
+
+The real scan and the US turbine table come from ``WINDML_DATA``, or are downloaded into it.
+"""
 
 import os
 import re
@@ -14,24 +17,23 @@ from pathlib import Path
 
 import pandas as pd
 
-from windml import cli, datasets, tower_radar
+from windml import cli, tower_radar
 from windml.cli.damage import FINDINGS, NOT_EXAMINED
 from windml.cli.samples import write_samples
 from windml.cores import count_cores
 
 DOCS = Path(__file__).resolve().parent
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-INSTALLING = ("make ", "pip ", "python3 -m venv", ".venv/")  # CI does these to get here.
-REAL = {
-    "KLOT20210729_123848_V06": "nexrad/KLOT20210729_123848_V06",
-    "uswtdb.zip": "turbines/uswtdb_V8_3_20260325.zip",
-}
+# CI installs before it gets here, and the present time is the one at which the samples end.
+SKIPPED = ("make ", "pip ", "python3 -m venv", ".venv/bin/pip ", "NOW=")
+NOW = "2024-03-31T00:00:00+0000"
+SLOWEST = ("damage", "papers", "tower_radar", "icing", "images")  # They start first.
 
 
 def run_command(line):
     """Run one line in this process, which spares each its imports."""
-    program, *arguments = shlex.split(line, comments=True)
-    if program != "windml":
+    program, *arguments = shlex.split(line.replace("$NOW", NOW), comments=True)
+    if Path(program).name != "windml":
         raise ValueError(f"This is no command of windml's: {line}")
     try:
         cli.main(arguments)
@@ -50,7 +52,7 @@ def run_page(page, samples):
             start = time.perf_counter()
             if language == "python":
                 exec(compile(step, page.name, "exec"), names)
-            elif step.startswith(INSTALLING):
+            elif step.startswith(SKIPPED):
                 continue
             else:
                 run_command(step)
@@ -80,8 +82,7 @@ def main(pages):
     with tempfile.TemporaryDirectory() as folder:
         write_samples(samples := Path(folder) / "samples")
         thin_out(samples)
-        for name, source in REAL.items():
-            shutil.copyfile(datasets.data_home() / source, samples / name)
+        pages = sorted(pages, key=lambda page: page.stem not in SLOWEST)
         workers = min(count_cores(), 4)
         os.environ["OMP_NUM_THREADS"] = "1"
         with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
