@@ -97,6 +97,8 @@ class IceFinder(Labeller):
         synthesizer: IceSynthesizer,
         masks: Images | BladeSegmenter | None = None,
         background: Images | None = None,
+        *,
+        tune_segmenter: bool = True,
     ) -> Self:
         """Learn from clean frames, to which ice and weather are added.
 
@@ -106,11 +108,14 @@ class IceFinder(Labeller):
             As for `adapt`.
         synthesizer : IceSynthesizer
             A fitted one of the method ``"texture"``, which gives the ice its surface.
+        tune_segmenter : bool
+            Whether the segmenter learns from the masks. Its own can teach it nothing.
         """
         from windml.icing.finding.tuning import gather, tune
 
         check_range("steps", self.steps, 1)
         park, seed = gather(blades, synthesizer, masks, background), self._draw_seed()
+        park.teaches_segmenter &= tune_segmenter
         runtime = self.pretrained().runtime_ if self.pretrained_ice else Runtime(_build)
         tune(runtime.edit(), park, self.steps, self.pretrained_ice, self._start_run(seed, None, ()))
         self.runtime_, self.classes_, self.scores_ = runtime, self.labels_.classes, {}

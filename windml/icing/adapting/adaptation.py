@@ -104,8 +104,8 @@ def adapt(
         held = found[_held_out(_take(clean, found))]
         known = np.setdiff1d(found, held)
         model.set_params(steps=n_synthetic // ICED_PER_STEP if n_synthetic else model.steps)
-        own = None if masks is None else _take(marked, known)
-        model.fit(_take(clean, known), maker, own, empty or None)
+        frames, own = _take(clean, known), _take(marked, known)
+        model.fit(frames, maker, own, empty or None, tune_segmenter=masks is not None)
         scores = score_in_weather(model, maker, _take(clean, held), _take(marked, held), rng)
         model.scores_ = {"held_out": scores}
     if sheet is not None:

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from windml.arrays import Flags, Floats
 from windml.icing.synthesis import surface
-from windml.icing.synthesis.noise import log_uniform, lumps, profile, tiled
+from windml.icing.synthesis.noise import lumps, profile, tiled
 from windml.icing.synthesis.outline import Outline, outlines
+from windml.vision.segmentation.weather import log_uniform
 
 GLAZE = 0.3  # The share of the blades whose ice is clear.
 FLAT = 0.15  # The share that is seen from where no ridge shows against the background.

@@ -8,11 +8,6 @@ from scipy import ndimage
 from windml.arrays import Floats
 
 
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    """Draw a size, for which half and double are equally likely."""
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
 def lumps(shape: tuple[int, ...], size: float, rng: Generator) -> Floats:
     """Return smooth noise with features of so many pixels, and a deviation of about one."""
     extent = [side / max(size, 1) for side in shape[:2]]

@@ -7,7 +7,8 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from windml.arrays import Flags, Floats
-from windml.icing.synthesis.noise import blend, log_uniform, lumps
+from windml.icing.synthesis.noise import blend, lumps
+from windml.vision.segmentation.weather import log_uniform
 
 COARSE = 4  # Light varies slowly, so it is worked out on every fourth pixel.
 

@@ -73,11 +73,11 @@ class Scenes:
         """Return a sky or a landscape with no blade."""
         if rng.random() < 0.18:
             return weather.sky(side, rng)
-        ground = self._landscape(side, rng)
+        ground = self.landscape(side, rng)
         ground = weather.snow_over(ground, rng) if rng.random() < 0.15 else ground
         return weather.under_sky(ground, rng) if rng.random() < 0.35 else ground
 
-    def _landscape(self, side: int, rng: Generator) -> Image.Image:
+    def landscape(self, side: int, rng: Generator) -> Image.Image:
         """Return a view with no blade, or else a drawn field."""
         for _ in range(8 if rng.random() < 0.8 else 0):
             source = self.photos[rng.integers(len(self.photos))]
@@ -90,7 +90,7 @@ class Scenes:
         row = rng.integers(len(self.photos))
         source, blade = self.photos[row], self._blades[row]
         centre = rng.random(2)
-        extent = np.exp(rng.uniform(np.log(0.35), np.log(1.3)))
+        extent = weather.log_uniform(rng, 0.35, 1.3)
         if len(blade) and rng.random() < 0.8:
             extent *= rng.uniform(0.25, 0.6) if rng.random() < 0.1 else 1
             centre = rng.choice(blade) + extent * rng.uniform(-0.35, 0.35, 2)

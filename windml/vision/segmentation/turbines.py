@@ -5,7 +5,7 @@ from numpy.random import Generator
 from PIL import Image, ImageChops, ImageDraw
 
 from windml.arrays import Floats
-from windml.vision.segmentation.weather import as_grey, clouds
+from windml.vision.segmentation.weather import as_grey, clouds, log_uniform
 
 STATIONS = np.array([0, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99, 1])
 ROUND = np.linspace(0, 1, 14)
@@ -73,17 +73,24 @@ class _Canvas:
 
 def draw_turbines(side: int, rng: Generator) -> tuple[Image.Image, Image.Image]:
     """Return a turbine from near or far, and perhaps others behind it, and their blades' mask."""
-    canvas, length = _Canvas(side, rng), float(np.exp(rng.uniform(np.log(0.25), np.log(4))))
+    canvas, length = _Canvas(side, rng), log_uniform(rng, 0.25, 4)
     for _ in range(rng.integers(3) if length < 0.6 else 0):
         _turbine(canvas, rng.uniform(0.1, 0.9, 2), length * rng.uniform(0.25, 0.6), rng)
     _turbine(canvas, 0.5 + rng.uniform(-1, 1, 2) * (0.25 + 0.08 * length), length, rng)
     return canvas.finish()
 
 
+def draw_distant(side: int, rng: Generator) -> tuple[Image.Image, Image.Image]:
+    """Return one whole turbine, and its blades' mask."""
+    canvas = _Canvas(side, rng)
+    _turbine(canvas, np.array([0.5, 0.37]), 0.35, rng)
+    return canvas.finish()
+
+
 def draw_close_up(side: int, rng: Generator) -> tuple[Image.Image, Image.Image]:
     """Return a stretch of one blade, which may fill the frame, and its mask."""
     canvas, angle = _Canvas(side, rng), rng.uniform(0, 2 * np.pi)
-    chord = float(np.exp(rng.uniform(np.log(0.4), np.log(5))))
+    chord = log_uniform(rng, 0.4, 5)
     span = chord * rng.uniform(5, 12) * np.array([np.cos(angle), np.sin(angle)])
     root = rng.uniform(0.3, 0.7, 2) - span * min(rng.uniform(0.3, 1.2), 0.97)
     canvas.blade(root, root + span, chord)

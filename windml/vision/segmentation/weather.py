@@ -12,6 +12,11 @@ BILINEAR = Image.Resampling.BILINEAR
 SKIES = ((25, 65, 150), (95, 150, 220), (165, 195, 230), (175, 180, 190), (245, 246, 250))
 
 
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """Draw a size, for which half and double are equally likely."""
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
 def clouds(side: int, rng: Generator, roughness: float = 0.55) -> Floats:
     """Return smooth noise with detail at several scales, and a deviation of about one."""
     total = np.zeros((2, 2), np.float32)
