@@ -4,6 +4,7 @@ from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
+from PIL import ImageOps
 
 from benchmarks.icing_test_set import ice_photos
 from benchmarks.measure import show_spread
@@ -13,6 +14,7 @@ from benchmarks.winter.frames import cases, site_frames
 from benchmarks.winter.ice import ICES
 from benchmarks.winter.weather import HELD_OUT, WEATHER
 from windml import icing
+from windml.datasets import open_image
 
 BATCH = 32
 BAD = tuple(kind for kind in WEATHER if kind != "fair")
@@ -105,6 +107,16 @@ def score_real(model, limit=None):
     return [_rates(name, table) for name, table in tables.items()]
 
 
+def score_enlarged(model, limit=None):
+    """Score a model on the real, clean frames that it has not seen, enlarged twice to 1080p."""
+    rows = []
+    for site, side in (("envA", "test"), ("envB", None)):
+        photos = map(open_image, site_frames(site, side).image[:limit])
+        labels = [model.predict([ImageOps.scale(photo, 2)])[0] for photo in photos]
+        rows.append(_rates(f"{site}, enlarged", pd.DataFrame({"iced": False, "label": labels})))
+    return rows
+
+
 def targets(rows):
     """Set the rows of `score` or `score_real` beside the targets that they bear on."""
     table = pd.DataFrame(rows).set_index("kind")
@@ -140,6 +152,7 @@ def quality(seeds, tiny=False):
         }
         shipped = icing.IceFinder.pretrained()
         results["Not adapted: envB"] = score(shipped, "envB", None, seed=seed, **size)
+        results["Not adapted: clean frames"] = score_enlarged(shipped, 1 if tiny else None)
         model = adapted("envB", seed, masks=True, tiny=tiny)
         results["Adapted site: envB, its masks"] = score(model, "envB", "test", seed=seed, **size)
         for part, rows in results.items():
