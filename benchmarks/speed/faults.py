@@ -4,7 +4,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
-from benchmarks.faults import protocol_log
+import pandas as pd
+
+from benchmarks.faults import EDP, KELMARSH, protocol_log
 from benchmarks.peers import keras_gru, logs
 from benchmarks.speed.race import benchmark, cold, warm
 from windml import faults
@@ -12,9 +14,20 @@ from windml import faults
 GERMAN = {"sep": ";", "date_format": "%d.%m.%Y %H:%M:%S"}
 
 
+def _repeated(log, rows):
+    """Let a real log happen again and again, until it has so many rows."""
+    span = log.time.max() - log.time.min() + pd.Timedelta(days=1)
+    times = {name: log[name].dt.tz_localize(None) for name in ("time", "end")}
+    later = (
+        log.assign(**{name: each + turn * span for name, each in times.items()})
+        for turn in range(-(-rows // len(log)))
+    )
+    return pd.concat(later).head(rows)
+
+
 @benchmark
 def run(scratch, tiny):
-    """Faults: the model on the real EDP log, and the rest on simulated ones."""
+    """Faults: real logs where they are named, and else simulated ones."""
     whole = protocol_log()
     for length in [500] if tiny else [4000, len(whole)]:
         log = whole[-length:].reset_index(drop=True)
@@ -29,6 +42,12 @@ def run(scratch, tiny):
         yield warm("predict every event", size, every, backtest)
 
     path, model = scratch / "log.csv", scratch / "model.windml"
+    for name, source in {"EDP": EDP, "Kelmarsh": KELMARSH}.items():
+        log = _repeated(faults.read_log(source), 1000 if tiny else 1_000_000)
+        log.to_csv(path, index=False)
+        ours, peer = partial(faults.read_log, path), partial(logs.read, path)
+        yield warm(f"read, ISO, {name}", f"{len(log):,} rows", ours, peer)
+    yield cold("train, with backtests", "Kelmarsh", ["faults", "train", path, "-o", model])
     for days in [3] if tiny else [2, 180, 1800]:
         log = faults.simulate_log(3 if tiny else 100, days)
         size = f"{len(log):,} rows"

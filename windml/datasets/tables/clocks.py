@@ -101,6 +101,7 @@ class Pairing:
     sheet: Sheet
     schema: Schema
     _samples: dict[int, pd.Series] = field(default_factory=dict)
+    _verdicts: dict[tuple[int, str], bool] = field(default_factory=dict)
 
     def without_halves(self, found: dict[str, list[int]]) -> dict[str, list[int]]:
         """Let a date and a time of day, whose headers both fit, be no rivals."""
@@ -197,7 +198,9 @@ class Pairing:
         return self._samples[position]
 
     def _mostly(self, position: int, pattern: str) -> bool:
-        return bool(self._sample(position).str.fullmatch(pattern).mean() > 0.5)
+        if (key := (position, pattern)) not in self._verdicts:
+            self._verdicts[key] = bool(self._sample(position).str.fullmatch(pattern).mean() > 0.5)
+        return self._verdicts[key]
 
     def _is_named_time(self, position: int) -> bool:
         return self.schema.kind_of(self.sheet.headers[position]) == "time"

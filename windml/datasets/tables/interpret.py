@@ -133,7 +133,7 @@ class Interpreter:
             understanding,
             days.dayfirst,
             [*skipped],
-            _lone_cells(sheet.cells.loc[skipped]),
+            _lone_cells(sheet.cells.loc[skipped]) if len(skipped) else {},
             sheet.headers[: self.positions.get("turbine", min(self.positions.values(), default=0))],
         )
 
@@ -147,15 +147,15 @@ class Interpreter:
             return self.moments[column.name].text(self.sheet, column.absent)
         if beside:
             return (values.trimmed(cells) + " " + values.to_text(beside[0]).fillna("")).str.strip()
-        if column.absent and values.is_text(cells):
-            cells = cells.mask(cells.str.fullmatch(rf"(?i)\s*(?:{column.absent})\s*", na=False))
+        if values.is_text(cells):
+            cells = values.without_empty(cells)
+            if column.kind == "time" and (times := _iso_times(cells, column.absent)) is not None:
+                return times
+            cells = cells.mask(_is_absent(cells, column.absent)) if column.absent else cells
         if (column.kind, cells.dtype.kind) in {("number", "f"), ("number", "i"), ("time", "M")}:
             return cells
         if column.kind == "text":
             return values.by_distinct(cells, _normalized)
-        is_written_time = column.kind == "time" and values.is_text(cells)
-        if is_written_time and (times := strict_iso(cells)) is not None:
-            return times
         return values.trimmed(cells, keep="-9999" if column.bounds else "")  # To be counted.
 
     def _zone_column(self) -> pd.Series | None:
@@ -213,7 +213,8 @@ class Interpreter:
             except InputError as error:
                 self.problems.append(f"in column {header!r}, {error}")
                 continue
-            if len(unread := raw[frame[name].isna() & raw.notna()]):
+            if column.kind != "text" and frame[name].count() < raw.count():
+                unread = raw[frame[name].isna() & raw.notna()]
                 self.problems.append(
                     f"column {header!r} holds {str(unread.iloc[0])[:60]!r} where "
                     f"{KIND_NAMES[column.kind]} belongs ({describe_rows(unread.index)}). "
@@ -279,6 +280,20 @@ class Interpreter:
         return others.loc[:, ~others.columns.duplicated()]
 
 
+def _is_absent(cells: pd.Series, absent: str) -> pd.Series:
+    return cells.str.fullmatch(rf"(?i)\s*(?:{absent})\s*", na=False)
+
+
+def _iso_times(cells: pd.Series, absent: str) -> pd.Series | None:
+    """Read a column of nothing but true times in ISO 8601, or else return None."""
+    times = strict_iso(cells)
+    if times is None or not absent or not times.count():
+        return times
+    # A date that stands for none lies before or after all the true ones.
+    extremes = pd.Series([cells[times.idxmin()], cells[times.idxmax()]])
+    return None if _is_absent(extremes, absent).any() else times
+
+
 def _times(cells: pd.DataFrame, name: str, clocks: dict[str, TimeReader]) -> pd.Series:
     try:
         return clocks[name].read(cells[name], cells.get("turbine"))
@@ -312,8 +327,6 @@ def _normalized(cells: pd.Series) -> pd.Series:
 
 
 def _lone_cells(rows: pd.DataFrame) -> dict[int, str]:
-    if rows.empty:
-        return {}
     text = rows.apply(values.to_text)
     return dict(text[text.count(axis=1) == 1].stack().dropna().droplevel(1))
 
@@ -323,8 +336,8 @@ def _rows_without_data(
 ) -> tuple[pd.Index, pd.Index]:
     """Find blank rows, and those with a required gap, units, totals or the header again."""
     required = [column for column in found if column.required]
-    skip = cells[[column.name for column in required]].isna().any(axis=1)
-    skip |= cells.isna().all(axis=1)
+    gaps = cells[[column.name for column in required or found]].isna()
+    skip = gaps.any(axis=1) if required else gaps.all(axis=1)
     typed = [cells[column.name] for column in required if column.kind in ("number", "time")]
     if typed and all(map(values.is_text, typed)):
         digits = [text.str.contains(r"\d", na=False) for text in typed]
@@ -334,8 +347,9 @@ def _rows_without_data(
             skip |= no_digits
         if len(found) > 1 and (named := typed[0].str.fullmatch(HEADING, na=False)).any():
             skip[list(_lone_cells(sheet.cells[named]))] = True
-    for row, last in sheet.cells.tail(3).iterrows():
-        if values.to_text(last).dropna().head(1).str.fullmatch(TOTAL_ROW).any():
+    for row, *last in sheet.cells.tail(3).itertuples(name=None):
+        texts = (str(cell).strip() for cell in last if pd.notna(cell) is not False)
+        if re.fullmatch(TOTAL_ROW, next(filter(None, texts), "")):
             skip[row] = True
     if not skip.any():  # Arrow would join all its blocks to take no row from them.
         return skip.index[:0], skip.index[:0]

@@ -3,9 +3,9 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Literal
@@ -96,7 +96,8 @@ def _expand(alias: str) -> str:
     return " ".join(simplify("".join(parts)) for parts in product(*choices))
 
 
-def simplify(header: object) -> str:
+@lru_cache(4096, typed=True)
+def simplify(header: Hashable) -> str:
     """Reduce a header to its lower-case letters and digits, without a bracketed unit."""
     text = unicodedata.normalize("NFKD", str(header)[:200]).casefold()
     return re.sub(r"[\W_]", "", re.sub(BRACKETS, "", text)) or re.sub(r"[\W_]", "", text)
@@ -119,7 +120,6 @@ def _ranks(column: Column) -> list[set[str]]:
     return [{simplify(column.name)}, *(set(map(simplify, rank.split())) for rank in column.aliases)]
 
 
-@lru_cache(256)
 def _additions(column: Column) -> list[tuple[str, str]]:
     """List what may stand before and after a column's name: patterns of simplified text."""
     if column.kind == "time":
@@ -134,23 +134,32 @@ def _additions(column: Column) -> list[tuple[str, str]]:
     return [*(("", each) for each in after), (MEAN, unit), (MEAN, "")]
 
 
+@lru_cache(256)
+def _stem_patterns(column: Column) -> list[re.Pattern[str]]:
+    return [
+        re.compile(f"(?:{before})(?P<stem>.{{3,}}?|[^a-z]{{2}})(?:{after})")
+        for before, after in _additions(column)
+    ]
+
+
 @lru_cache(4096)
 def _stems(column: Column, key: str) -> dict[str, str]:
     """Return what a header could be without a unit, a zone or "mean", each with that unit."""
-    stems = {}
-    for before, after in _additions(column):
-        if match := re.fullmatch(f"(?:{before})(?P<stem>.{{3,}}?|[^a-z]{{2}})(?:{after})", key):
-            stems[match["stem"]] = match.groupdict().get("unit") or ""
-    return stems
+    matches = filter(None, (pattern.fullmatch(key) for pattern in _stem_patterns(column)))
+    return {match["stem"]: match.groupdict().get("unit") or "" for match in matches}
 
 
-@lru_cache(4096)
-def _is_known(columns: tuple[Column, ...], key: str) -> bool:
-    return any(
-        key in names or not names.isdisjoint(_stems(column, key))
-        for column in columns
-        for names in _ranks(column)
-    )
+@lru_cache(64)
+def _name_test(columns: tuple[Column, ...]) -> Callable[[str], bool]:
+    """Return a quick test that no header fails which could be one of some columns."""
+    names = set().union(*(rank for column in columns for rank in _ranks(column)))
+    patterns = {each for column in columns for each in _stem_patterns(column)}
+
+    def may_fit(key: str) -> bool:
+        matches = filter(None, (pattern.fullmatch(key) for pattern in patterns))
+        return key in names or any(match["stem"] in names for match in matches)
+
+    return lru_cache(4096)(may_fit)
 
 
 def unit_of(column: Column, header: str) -> str:
@@ -195,12 +204,12 @@ class Schema:
         """Find columns by their own names and aliases alone."""
         keys = {i: simplify(h) for i, h in enumerate(headers) if re.search(r"[^\W\d]", h)}
         # Each of a file's first rows is tried as the header, and few hold any name at all.
-        keys = {i: key for i, key in keys.items() if _is_known(tuple(self.columns), key)}
+        keys = {i: key for i, key in keys.items() if self._may_fit(key)}
         found = {}
         for column in self.columns if keys else ():
             if column.name in without:
                 continue
-            stems = {i: _stems(column, key) for i, key in keys.items() if _additions(column)}
+            stems = {i: _stems(column, key) for i, key in keys.items()}
             for names in _ranks(column):
                 exact = [i for i, key in keys.items() if key in names]
                 longer = [i for i, its in stems.items() if its and not names.isdisjoint(its)]
@@ -214,6 +223,10 @@ class Schema:
                     keys = {i: key for i, key in keys.items() if i not in matches}
                     break
         return found
+
+    @cached_property
+    def _may_fit(self) -> Callable[[str], bool]:
+        return _name_test(tuple(self.columns))
 
     def kind_of(self, header: str) -> str | None:
         """Return the kind of the column that a header would be on its own."""

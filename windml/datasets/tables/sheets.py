@@ -1,5 +1,6 @@
 """From a file to its sheets of cells: the header is found here, and nothing is interpreted."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property, partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO
 
@@ -27,7 +28,7 @@ from windml.errors import InputError, check_file, warn
 MAX_BYTES = 2048 << 20
 MAX_PREAMBLE_ROWS = 200
 MAX_HEAD_BYTES = 1 << 20
-MAX_LINES_DETECTED = 10_000
+MAX_BLOCKS_DETECTED = 128
 WORD = rb"(?:[A-Za-z]|[\x80-\xff][0-9@-~]?)+"  # A letter's second byte may look like ASCII.
 SEPARATORS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -75,9 +76,13 @@ def read_sheets(path: Path, schema: Schema, encoding: str | None) -> list[Sheet]
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each format's library has its own errors for a damaged file.
-        raise InputError(
-            f"{path} cannot be read as a table ({error}). Export it again as CSV, xlsx or Parquet."
-        ) from error
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{path} cannot be read as a table ({error}). Export it again as CSV, xlsx or Parquet."
+    )
 
 
 def _sheets(stream: IO[bytes], path: Path, schema: Schema, encoding: str | None) -> Iterator[Sheet]:
@@ -135,10 +140,12 @@ def _words(content: bytes) -> bytes:
         return content
     if content.isascii():
         return b""
-    lines = io.BytesIO(content)
-    header = lines.readline()
-    telling = b"".join(islice((line for line in lines if not line.isascii()), MAX_LINES_DETECTED))
-    return b" ".join(dict.fromkeys(re.findall(WORD, header + telling)))
+    stream = io.BytesIO(content)
+    header = stream.readline()
+    blocks = iter(lambda: stream.read(1 << 13) + stream.readline(), b"")
+    foreign = b"".join(islice(filterfalse(bytes.isascii, blocks), MAX_BLOCKS_DETECTED))
+    telling = b" ".join([header, *filterfalse(bytes.isascii, foreign.splitlines())])
+    return b" ".join(dict.fromkeys(re.findall(WORD, b" ".join(dict.fromkeys(telling.split())))))
 
 
 def _detect(content: bytes) -> str:
@@ -149,7 +156,9 @@ def _detect(content: bytes) -> str:
 
 def to_utf8(content: bytes, encoding: str | None = None) -> bytes:
     """Return a file's text as UTF-8."""
-    return content.decode(encoding or _detect(content)).removeprefix("\ufeff").encode()
+    codec = codecs.lookup(encoding or _detect(content)).name
+    text = content if codec == "utf-8" else content.decode(codec).encode()
+    return text.removeprefix(codecs.BOM_UTF8)
 
 
 def _too_large(path: Path) -> InputError:
@@ -192,7 +201,8 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _delimited(content: bytes, path: Path, schema: Schema) -> Sheet:
     raw_lines = content[:MAX_HEAD_BYTES].splitlines(keepends=True)[:MAX_PREAMBLE_ROWS] or [b""]
-    lines = [line.decode(errors="replace").rstrip("\r\n") for line in raw_lines]
+    # The limit may fall inside a letter, which is no fault of the file.
+    lines = [codecs.utf_8_decode(line, "strict", False)[0].rstrip("\r\n") for line in raw_lines]
     at, separator = max(
         (
             (number, separator)
@@ -206,31 +216,38 @@ def _delimited(content: bytes, path: Path, schema: Schema) -> Sheet:
     if len(rows[at]) > MAX_COLUMNS:
         raise InputError(f"{path} has over the limit of {MAX_COLUMNS:,} columns. Export fewer.")
     headers, first, end = whole_header(rows, at, schema)
-    body = memoryview(content)[sum(map(len, raw_lines[:end])) :]
-    load = partial(_rows, body, separator, len(headers), path, first_row=end + 1)
+    start = sum(map(len, raw_lines[:end]))
+    load = partial(_rows, content, start, separator, len(headers), path, first_row=end + 1)
     return Sheet(str(path), path.stem, headers, load, lines[:first], separator)
 
 
-def _rows(body: memoryview, separator: str, width: int, path: Path, first_row: int) -> pd.DataFrame:
-    quotes_after_space = f'{separator} "'.encode() in bytes(body[:MAX_HEAD_BYTES])
+def _rows(
+    content: bytes, start: int, separator: str, width: int, path: Path, first_row: int
+) -> pd.DataFrame:
+    body, has_quotes = memoryview(content)[start:], content.find(b'"', start) >= 0
+    quotes_after_space = has_quotes and f'{separator} "'.encode() in bytes(body[:MAX_HEAD_BYTES])
     # Arrow is many times faster, but takes only rows of one length with well-placed quotes.
-    cells = None if quotes_after_space else _regular_rows(body, separator, width)
+    cells = None if quotes_after_space else _regular_rows(body, separator, width, has_quotes)
     if cells is None:
         try:
             cells = _ragged_rows(body, separator, width, path, first_row)
         except csv.Error as error:
             raise InputError(f"{path}: {error}. Look for a quote that is never closed.") from None
+        except UnicodeDecodeError as error:
+            raise _unreadable(path, error) from None
     return cells.set_axis(pd.RangeIndex(first_row, first_row + len(cells)))
 
 
-def _regular_rows(body: memoryview, separator: str, width: int) -> pd.DataFrame | None:
+def _regular_rows(
+    body: memoryview, separator: str, width: int, has_quotes: bool
+) -> pd.DataFrame | None:
     names = [str(position) for position in range(width)]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(body)),
             read_options=pyarrow.csv.ReadOptions(column_names=names),
             parse_options=pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
             ),
             convert_options=pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string())

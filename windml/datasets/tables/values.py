@@ -31,6 +31,11 @@ def is_text(cells: pd.Series) -> bool:
     return bool(cells.dtype == TEXT)
 
 
+def has_gaps(cells: pd.Series) -> bool:
+    """Tell whether a value is missing, which Arrow knows without looking."""
+    return bool(pa.array(cells.array).null_count if is_text(cells) else cells.hasnans)
+
+
 def by_distinct(
     cells: pd.Series, convert: Callable[[pd.Series], pd.Series | pd.Index]
 ) -> pd.Series:
@@ -42,12 +47,17 @@ def by_distinct(
     return pd.Series(converted.take(codes, allow_fill=True), index=cells.index)
 
 
+def without_empty(text: pd.Series) -> pd.Series:
+    """Treat text of no length as missing."""
+    empty = text == ""
+    return text.mask(empty) if empty.any() else text
+
+
 def to_text(cells: pd.Series) -> pd.Series:
     """Return trimmed text, missing where a cell is blank. Whole numbers have no ``.0``."""
     if pd.api.types.is_float_dtype(cells):
         return by_distinct(cells, lambda x: x.astype(TEXT).str.removesuffix(".0"))
-    text = cells.astype(TEXT).str.strip()
-    return text.mask(text == "")
+    return without_empty(cells.astype(TEXT).str.strip())
 
 
 def without_placeholders(text: pd.Series, keep: str = "") -> pd.Series:

@@ -6,7 +6,6 @@ from typing import TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from windml.datasets.tables import values
 from windml.datasets.tables.read import Table, TableOptions, describe_rows
@@ -82,7 +81,6 @@ def read_log(
     source_name = tables[0].name
     del tables
     log = without_repeats(log)
-    pa.default_memory_pool().release_unused()
     if log.empty:
         raise TableError(source_name, ["no row has a time, a turbine, and a code or message."])
     log = log[[*KEYS, *log.columns.drop(KEYS)]]
@@ -98,10 +96,13 @@ def as_log(log: Sources) -> pd.DataFrame:
     """Take a DataFrame with the three key columns as it is, in time order; read anything else."""
     if not isinstance(log, pd.DataFrame) or not set(KEYS) <= set(log.columns) or log.empty:
         return read_log(log)
-    if log["time"].dtype.kind != "M" or any(log[key].hasnans for key in KEYS):
+    keys = {key: log[key] for key in KEYS}
+    if keys["time"].dtype.kind != "M" or any(map(values.has_gaps, keys.values())):
         return read_log(log)
     texts = {
-        key: values.to_text(log[key]) for key in ("turbine", "code") if not values.is_text(log[key])
+        key: values.to_text(keys[key])
+        for key in ("turbine", "code")
+        if not values.is_text(keys[key])
     }
     if "end" in log and log["end"].dtype != log["time"].dtype:
         if log["end"].dtype.kind != "M" and log["end"].count():
@@ -109,7 +110,7 @@ def as_log(log: Sources) -> pd.DataFrame:
         ends, zone = pd.to_datetime(log["end"]).dt, log["time"].dt.tz
         zoned = ends.tz_convert(zone) if ends.tz else ends.tz_localize(zone)
         texts["end"] = zoned.dt.as_unit(log["time"].dt.unit)
-    return in_order(named_by_farm(log.assign(**texts)))
+    return in_order(named_by_farm(log.assign(**texts) if texts else log))
 
 
 def as_time(moment: Time, log: pd.DataFrame) -> pd.Timestamp:
@@ -214,10 +215,10 @@ def _durations(others: pd.DataFrame) -> pd.Series | None:
 
 def _codes(frame: pd.DataFrame) -> pd.Series:
     codes = frame.get("code", pd.Series(index=frame.index, dtype=values.TEXT))
-    codes = values.by_distinct(codes, _whole_numbers)
+    codes = _whole_numbers(codes)
     if "subcode" in frame:
         # The joined status is rebuilt, since spreadsheets turn "8 : 0" into the time 8:00.
-        codes = (codes + " : " + values.by_distinct(frame["subcode"], _whole_numbers)).fillna(codes)
+        codes = (codes + " : " + _whole_numbers(frame["subcode"])).fillna(codes)
     text = frame.get("message", frame.get("category"))
     if text is None:
         return codes
@@ -233,4 +234,6 @@ def _codes(frame: pd.DataFrame) -> pd.Series:
 
 def _whole_numbers(codes: pd.Series) -> pd.Series:
     """Undo a spreadsheet's 12.0 for 12, unless the codes really have decimals."""
-    return codes.str.removesuffix(".0") if codes.str.fullmatch(r"\d+(\.0)?").all() else codes
+    if codes.str.endswith(".0").any() and codes.dropna().str.fullmatch(r"\d+(\.0)?").all():
+        return codes.str.removesuffix(".0")
+    return codes

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from windml.arrays import Flags, Integers, Rows
+from windml.cores import on_threads
 from windml.errors import counted, warn
 
 SOURCE = "\0source"  # The number of a row's table, under a name that no export has.
@@ -10,12 +12,11 @@ SOURCE = "\0source"  # The number of a row's table, under a name that no export 
 
 def without_repeats(log: pd.DataFrame) -> pd.DataFrame:
     """Keep each alarm once, with its latest end. The log is in order of time."""
-    same_time = log["time"].diff() == pd.Timedelta(0)
-    rivals = log[same_time | same_time.shift(-1, fill_value=False)]
-    log = log.drop(columns=SOURCE)
-    equal = rivals.duplicated(log.columns)
     keys = [name for name in ("turbine", "time", "code", "message") if name in log]
-    twins = rivals[rivals.duplicated(keys, keep=False)]
+    twins, log = _sharing(log, keys), log.drop(columns=SOURCE)
+    if twins.empty:
+        return log
+    equal = twins.duplicated(log.columns)
     # Within one export, rows that differ are two alarms, and the next export has both again.
     twins = twins[~twins.duplicated()]
     alarm = twins.groupby(keys, dropna=False, sort=False).ngroup()
@@ -45,4 +46,31 @@ def without_repeats(log: pd.DataFrame) -> pd.DataFrame:
         f"Left out {counted(len(dropped), 'row')}, {how}. "
         f"The first is {first['code']!r} of {first['turbine']} at {first['time']}."
     )
-    return log.take(np.delete(taken, dropped)).reset_index(drop=True)
+    return _rows(log, np.delete(taken, dropped)).reset_index(drop=True)
+
+
+def _sharing(log: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Return the rows that agree with another in all keys. Few even share their time."""
+    times = pd.DatetimeIndex(log["time"], copy=False).asi8
+    rows = np.flatnonzero(_beside_equal(times))
+    alarm = np.cumsum(np.diff(times[rows], prepend=0) != 0)
+    for codes, names in on_threads(pd.factorize, (log["turbine"], log["code"])):
+        alarm = alarm * len(names) + codes[rows]
+    order = np.argsort(alarm, kind="stable")
+    rivals = _rows(log, np.sort(rows[order[_beside_equal(alarm[order])]]))
+    return rivals[rivals.duplicated(keys, keep=False)]
+
+
+def _beside_equal(ordered: Integers) -> Flags:
+    equal = ordered[1:] == ordered[:-1]
+    return (np.r_[equal, False] | np.r_[False, equal])[: len(ordered)]
+
+
+def _rows(log: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    """Take rows. If they are in order, Arrow filters them without first joining its blocks."""
+    if (np.diff(rows) <= 0).any():
+        return log.take(rows)
+    wanted = np.zeros(len(log), bool)
+    wanted[rows] = True
+    columns = on_threads(lambda name: log[name].array[wanted], log)
+    return pd.DataFrame(dict(zip(log, columns, strict=True)), rows, copy=False)

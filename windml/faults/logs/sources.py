@@ -106,6 +106,7 @@ def join_tables(tables: Sequence[Table]) -> pd.DataFrame:
 
 def in_order(log: pd.DataFrame) -> pd.DataFrame:
     """Sort rows by time. Those of one time keep their order."""
-    if not log["time"].is_monotonic_increasing:
+    times = pd.DatetimeIndex(log["time"], copy=False).asi8
+    if (times[1:] < times[:-1]).any():
         log = log.sort_values("time", kind="stable")
     return log.reset_index(drop=True)
