@@ -145,3 +145,26 @@ def test_forecasting_imports_no_torch(log, forecaster, tmp_path):
 def test_a_log_with_other_codes_warns(forecaster, log, method):
     with pytest.warns(DataWarning, match="does not know the codes of 100%"):
         getattr(forecaster, method)(log.assign(code="other " + log.code))
+
+
+@pytest.mark.parametrize(
+    "cleaning",
+    [
+        faults.Cleaning(),
+        faults.Cleaning(repeats="all", min_count=30),
+        faults.Cleaning(chatter="1h"),
+    ],
+)
+def test_forecast_from_the_tails_is_that_from_the_whole_log(cleaning):
+    log = faults.simulate_log(3, 60)
+    # One turbine fell silent long ago, and another ends in a flood of one alarm.
+    log = log[(log.turbine != "T01") | (log.time < log.time[2000])]
+    flood = log[log.turbine == "T02"].tail(1).loc[lambda last: last.index.repeat(900)]
+    log = pd.concat([log, flood]).sort_values("time", kind="stable", ignore_index=True)
+    model = faults.FaultForecaster(cleaning=cleaning, random_state=0).set_params(epochs=1)
+    fitted = model.fit_next_events(log[:1500]).next_events
+    events = fitted.clean(log)
+    found = model.forecast(log, top=1)
+    assert found.time.tolist() == log.time[events.row[events.latest]].tolist()
+    expected = fitted.predict(events, events.latest).max(-1).ravel()
+    np.testing.assert_allclose(found.probability, expected, rtol=1e-6)

@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from windml.arrays import Floats, Integers
+from windml.arrays import Floats, Integers, Rows
 from windml.core.model_file import State
 from windml.errors import InputError, as_seconds, check_range
 from windml.faults.logs.codes import blade_groups, mask_readings
@@ -77,9 +76,10 @@ class Events:
         return np.flatnonzero(followed)
 
 
-def to_seconds(times: pd.Series | pd.Index | list[pd.Timestamp]) -> NDArray[np.float64]:
+def to_seconds(times: ArrayLike) -> NDArray[np.float64]:
     """Return seconds since 1970, in UTC if the times have a zone."""
-    return np.asarray(pd.DatetimeIndex(times).as_unit("us").asi8 / 1e6)
+    moments = pd.DatetimeIndex(times, copy=False)
+    return np.asarray((moments if moments.unit == "us" else moments.as_unit("us")).asi8 / 1e6)
 
 
 @dataclass
@@ -141,49 +141,71 @@ class Vocabulary:
         }
         return cls(kept, everything.turbines, merged, messages, signals), report
 
-    def clean(self, log: pd.DataFrame, cleaning: Cleaning) -> Events:
-        """Clean a log that is in order of time. No event depends on a row after the next one."""
-        turbine, turbines = pd.factorize(log["turbine"], sort=True)
-        raw, raw_names = pd.factorize(log["code"])
-        renamed, names = pd.factorize(pd.Index([self.merged.get(n, n) for n in raw_names.tolist()]))
-        code = renamed.astype(np.int32)[raw]
-        del raw
-        turbine = turbine.astype(np.min_scalar_type(len(turbines)))
-        known = _positions(self.codes, names)
-        seconds = to_seconds(log["time"])
-        row = np.argsort(turbine, kind="stable")
+    def clean(self, log: pd.DataFrame, cleaning: Cleaning, latest: int | None = None) -> Events:
+        """Clean a log that is in order of time. No event depends on a row after the next one.
 
-        if cleaning.chatter:
-            by_code = row[np.argsort(code[row], kind="stable")]
-            chatter = np.zeros(len(log), bool)
-            within = as_seconds("chatter", cleaning.chatter)
-            chatter[by_code] = _follows_itself(by_code, turbine, code, seconds, within)
-            row = row[~chatter[row]]
-        if cleaning.min_count > 1:
-            row = row[known[code[row]] < len(self.codes)]
-        if not len(row):
+        With ``latest``, only so many of each turbine's last events are sure to be there.
+        """
+        turbine, names = pd.factorize(log["turbine"].array, sort=True)
+        rows = np.argsort(turbine.astype(np.min_scalar_type(len(names))), kind="stable")
+        sizes, turbines = np.bincount(turbine), _positions(self.turbines, names.tolist())
+        # Chatter can reach back to any row. Repeats make rows fewer events, by an unknown factor.
+        length = len(log) if latest is None or cleaning.chatter else 3 * latest // 2 + 1
+        while length < sizes.max():
+            ends = zip(np.cumsum(sizes), sizes.clip(max=length), strict=True)
+            tails = np.concatenate([rows[end - size : end] for end, size in ends])
+            events = self._events(log, cleaning, tails, turbine[tails], turbines)
+            found = np.bincount(turbine[events.row], minlength=len(sizes))
+            if (found[sizes > length] > (latest or 0)).all():
+                return events
+            length *= 4
+        events = self._events(log, cleaning, rows, turbine[rows], turbines)
+        if not len(events.row):
             raise InputError("None of the log's codes is known to the model. Train on this log.")
-        starts = np.arange(len(row))
+        return events
+
+    def _events(
+        self,
+        log: pd.DataFrame,
+        cleaning: Cleaning,
+        rows: Rows,
+        turbine: Integers,
+        known_turbines: NDArray[np.int32],
+    ) -> Events:
+        """Clean some rows, which come turbine after turbine."""
+        is_few = 4 * len(rows) < len(log)
+        raw, raw_names = pd.factorize(log["code"].array.take(rows) if is_few else log["code"].array)
+        merged = [self.merged.get(name, name) for name in raw_names.tolist()]
+        names = list(dict.fromkeys(merged))
+        code = _positions(names, merged)[raw if is_few else raw[rows]]
+        known, seconds = _positions(self.codes, names), to_seconds(log["time"].array.take(rows))
+        kept = np.arange(len(rows))
+        if cleaning.chatter:
+            by_code = np.argsort(code, kind="stable")
+            within = as_seconds("chatter", cleaning.chatter)
+            kept = np.sort(by_code[~_follows_itself(by_code, turbine, code, seconds, within)])
+        if cleaning.min_count > 1:
+            kept = kept[known[code[kept]] < len(self.codes)]
+        starts = np.arange(len(kept))
         if cleaning.repeats:
             within = (
                 np.inf if cleaning.repeats == "all" else as_seconds("repeats", cleaning.repeats)
             )
-            starts = np.flatnonzero(~_follows_itself(row, turbine, code, seconds, within))
-        count, row = np.diff(starts, append=len(row)).astype(np.int32), row[starts]
+            starts = np.flatnonzero(~_follows_itself(kept, turbine, code, seconds, within))
+        count, kept = np.diff(starts, append=len(kept)).astype(np.int32), kept[starts]
+        row, turbine = rows[kept], turbine[kept]
 
         def signal(name: str) -> NDArray[np.float32]:
             if name in self.signals and name in log:
-                return np.asarray(log[name].to_numpy(np.float32, na_value=np.nan)[row])
+                return np.asarray(log[name].array[row].to_numpy(np.float32, na_value=np.nan))
             return np.full(len(row), np.nan, np.float32)
 
-        turbine = turbine[row]
-        pa.default_memory_pool().release_unused()  # Arrow would keep what factorising took.
         return Events(
             row,
-            np.r_[0, np.flatnonzero(np.diff(turbine)) + 1, len(row)],
-            _positions(self.turbines, turbines)[turbine],
-            known[code[row]],
-            seconds[row],
+            np.flatnonzero(np.diff(turbine, prepend=-1, append=-1)),
+            known_turbines[turbine],
+            known[code[kept]],
+            seconds[kept],
             count,
             signal("wind_speed"),
             signal("power"),
@@ -198,13 +220,15 @@ class Vocabulary:
         return codes.replace(self.merged) if self.merged else codes
 
 
-def _positions(known: list[str], names: pd.Index) -> NDArray[np.int32]:
-    found = pd.Index(known).get_indexer(names)
-    return np.where(found < 0, len(known), found).astype(np.int32)
+def _positions(known: list[str], names: list[str]) -> NDArray[np.int32]:
+    position = {name: number for number, name in enumerate(known)}
+    return np.array([position.get(name, len(known)) for name in names], np.int32)
 
 
 def _follows_itself(
     rows: NDArray[np.intp], turbine: Integers, code: Integers, seconds: Floats, within: float
 ) -> NDArray[np.bool_]:
+    follows = np.zeros(len(rows), bool)
     same = (np.diff(turbine[rows]) == 0) & (np.diff(code[rows]) == 0)
-    return np.asarray(np.r_[False, same & (np.diff(seconds[rows]) <= within)])
+    follows[1:] = same & (np.diff(seconds[rows]) <= within)
+    return follows

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from windml.arrays import Floats, Rows
 from windml.cores import on_threads
+from windml.datasets.tables.values import TEXT
 from windml.faults.logs.clean import Events, Vocabulary
 from windml.faults.next_event.task import Task
 
@@ -60,19 +61,23 @@ def answer_events(
 
 
 def rank_codes(
-    probabilities: Floats, latest: pd.DataFrame, task: Task, vocabulary: Vocabulary, top: int
+    probabilities: Floats,
+    log: pd.DataFrame,
+    latest: Rows,
+    task: Task,
+    vocabulary: Vocabulary,
+    top: int,
+    threshold: float | None,
 ) -> pd.DataFrame:
-    """List the likeliest codes after each of the ``latest`` events."""
+    """List the likeliest codes after each of the log's ``latest`` rows."""
     best = np.argsort(-probabilities, axis=-1, kind="stable")[..., :top]
-    turbine, step, rank = np.indices(best.shape).reshape(3, -1)
-    table = latest[["turbine", "time"]].take(turbine).reset_index(drop=True)
+    chances = np.take_along_axis(probabilities, best, -1).astype(float)
+    turbine, step, rank = listed = np.nonzero(chances >= (threshold or 0))
+    codes = [vocabulary.codes[code] for code in best[listed]]
+    columns = {name: log[name].array.take(latest[turbine]) for name in ("turbine", "time")}
     if task.kind == "sequence":
-        table["step"] = task.offsets[step]
-    table = table.assign(
-        rank=rank + 1,
-        code=pd.Index(vocabulary.codes).take(best.ravel()),
-        probability=np.take_along_axis(probabilities, best, -1).ravel().astype(float),
-    )
+        columns["step"] = task.offsets[step]
+    columns |= {"rank": rank + 1, "code": pd.array(codes, TEXT), "probability": chances[listed]}
     if vocabulary.messages:
-        table["message"] = table["code"].map(vocabulary.messages)
-    return table
+        columns["message"] = pd.array(list(map(vocabulary.messages.get, codes)), TEXT)
+    return pd.DataFrame(columns, copy=False)

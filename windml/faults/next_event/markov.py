@@ -1,8 +1,11 @@
 """A Markov chain: the baseline to beat, and the prior that the default network starts from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from itertools import count, islice
+from typing import NamedTuple, Self
 
+import numba
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -14,29 +17,36 @@ from windml.faults.logs.clean import Events
 from windml.faults.next_event.task import Task
 
 ORDER = 2
-PARTS = ("keys", "totals", "data", "indices", "indptr")
+
+
+class Counts(NamedTuple):
+    """The sorted contexts of one length, how often each occurred, and what followed, as CSR."""
+
+    keys: Integers
+    totals: Integers
+    data: Integers
+    indices: Integers
+    indptr: Integers
 
 
 @dataclass
 class Markov:
-    """What followed the last few codes in training, smoothed with the shorter contexts.
-
-    ``tables`` has, for each length of context, its sorted keys, how often each occurred, and
-    the counts of what followed.
-    """
+    """What followed the last few codes in training, smoothed with the shorter contexts."""
 
     task: Task
-    tables: list[tuple[Integers, Rows, sparse.csr_array]]
+    tables: list[Counts]
 
     @classmethod
     def fit(cls, events: Events, train: Rows, task: Task, order: int = ORDER) -> Self:
         """Count. Order 0 gives the most frequent code."""
         seen, tables = _outcomes(events, train, task), []
-        for length in range(order + 1):
-            context, keys = pd.factorize(_context(events, train, length, task), sort=True)
+        for each in islice(_contexts(events, train, task), order + 1):
+            context, keys = pd.factorize(each, sort=True)
             starts = np.arange(len(train) + 1)
             members = sparse.csc_array((np.ones(len(train), np.float32), context, starts))
-            tables.append((keys, np.bincount(context), (members @ seen).tocsr()))
+            counts = (members @ seen).tocsr()
+            parts = keys, np.bincount(context), counts.data, counts.indices, counts.indptr
+            tables.append(Counts(*(part.astype(np.int64) for part in parts)))
         return cls(task, tables)
 
     def predict(self, events: Events, origins: Rows, *, leave_out: bool = False) -> Floats:
@@ -44,49 +54,66 @@ class Markov:
 
         For training origins, ``leave_out`` takes each one's own outcome out of the counts.
         """
-        own = _outcomes(events, origins, self.task).toarray() if leave_out else 0
-        own_count = 1 if leave_out else 0
-        probability = np.array(1 / self.task.n_codes, np.float32)
-        for length, (keys, totals, counts) in enumerate(self.tables):
-            context = _context(events, origins, length, self.task)
-            row = np.searchsorted(keys, context).clip(max=len(keys) - 1)
-            known = (keys[row] == context)[:, None]
-            total = (known * (totals[row, None] - own_count) + 1).astype(np.float32)
-            probability = (known * (counts[row].toarray() - own) + probability) / total
-        return probability.reshape(len(origins), self.task.outputs, -1)
+        task = self.task
+        probability = np.full((len(origins), task.outputs * task.n_codes), 1 / task.n_codes, "f4")
+        own = _outcomes(events, origins, task).toarray() if leave_out else None
+        for table, context in zip(self.tables, _contexts(events, origins, task), strict=False):
+            _update(probability, context, own, *table)
+        return probability.reshape(len(origins), task.outputs, -1)
 
     def arrays(self) -> Arrays:
         """Return what `from_arrays` takes."""
         return {
-            f"markov.{length}.{name}": array.astype(np.int64)
-            for length, (keys, totals, counts) in enumerate(self.tables)
-            for name, array in zip(
-                PARTS, (keys, totals, counts.data, counts.indices, counts.indptr), strict=True
-            )
+            f"markov.{length}.{name}": array
+            for length, table in enumerate(self.tables)
+            for name, array in zip(Counts._fields, table, strict=True)
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, task: Task) -> Self:
-        """Take stored counts, after checking their indices."""
-        tables = []
-        for length in range(ORDER + 1):
-            keys, totals, data, *index = (
-                take(arrays, f"markov.{length}.{name}", np.int64, (None,)) for name in PARTS
-            )
-            shape = (len(keys), task.outputs * task.n_codes)
-            counts = sparse.csr_array((data.astype(np.float32), *index), shape, copy=True)
-            counts.check_format()
+        """Take stored counts. Those from a file have to be `checked`."""
+        names = [[f"markov.{n}.{name}" for name in Counts._fields] for n in range(ORDER + 1)]
+        return cls(task, [Counts(*(take(arrays, n, np.int64, (None,)) for n in t)) for t in names])
+
+    def checked(self) -> Self:
+        """Raise if an index is out of bounds."""
+        for keys, totals, data, indices, indptr in self.tables:
+            shape = (len(keys), self.task.outputs * self.task.n_codes)
+            sparse.csr_array((data, indices, indptr), shape, copy=True).check_format()
             if len(totals) != len(keys) or min(totals.min(), data.min()) < 0:
                 raise ValueError("the Markov counts are not valid")
-            tables.append((keys, totals, counts))
-        return cls(task, tables)
+        return self
 
 
-def _context(events: Events, origins: Rows, length: int, task: Task) -> NDArray[np.int64]:
+@numba.njit(cache=True, nogil=True)
+def _update(
+    probability: Floats,
+    context: Integers,
+    own: Floats | None,
+    keys: Integers,
+    totals: Integers,
+    data: Integers,
+    indices: Integers,
+    indptr: Integers,
+) -> None:
+    """Add each known context's counts, beside which the probabilities so far weigh as one."""
+    for origin, row in enumerate(np.searchsorted(keys, context)):
+        if row < len(keys) and keys[row] == context[origin]:
+            counts, total = np.zeros_like(probability[origin]), totals[row] + 1
+            for entry in range(indptr[row], indptr[row + 1]):
+                counts[indices[entry]] = data[entry]
+            if own is not None:
+                counts -= own[origin]
+                total -= 1
+            probability[origin] = (counts + probability[origin]) / np.float32(total)
+
+
+def _contexts(events: Events, origins: Rows, task: Task) -> Iterator[NDArray[np.int64]]:
+    """Yield a key for the last 0, 1, 2 and more codes at each origin."""
     key, first = np.zeros(len(origins), np.int64), events.first(origins)
-    for back in range(length):
+    for back in count():
+        yield key
         key = key * (task.n_codes + 1) + events.code[np.maximum(origins - back, first)]
-    return key
 
 
 def _outcomes(events: Events, origins: Rows, task: Task) -> sparse.csr_array:

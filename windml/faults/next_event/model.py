@@ -14,9 +14,15 @@ from windml.faults.logs.clean import Cleaning, Events, Vocabulary, to_seconds
 from windml.faults.next_event import answers
 from windml.faults.next_event.task import Task
 
+CODES_CHECKED = 200
+
 
 class Network(Protocol):
     """What a trained network has to do."""
+
+    @property
+    def lookback(self) -> int:
+        """How many events before the latest one can bear on a prediction."""
 
     def predict(self, weights: Arrays, task: Task, events: Events, origins: Rows) -> Floats:
         """Return probabilities on (origin, output, code)."""
@@ -35,22 +41,25 @@ class NextEventModel:
 
     def check_codes(self, log: pd.DataFrame) -> None:
         """Warn if hardly any of a log's codes occurred in training."""
-        known = log["code"].isin([*self.vocabulary.codes, *self.vocabulary.merged])
-        if known.mean() < 0.1:
+        known = {*self.vocabulary.codes, *self.vocabulary.merged}
+        sample = log["code"].array[:: len(log) // CODES_CHECKED + 1].tolist()
+        unknown = [code for code in sample if code not in known]
+        if (share := len(unknown) / len(sample)) > 0.9:
             warn(
-                f"The model does not know the codes of {1 - known.mean():.0%} of the events, such "
-                f"as {log['code'][~known].iloc[0]!r}, so its answers mean little. Check the code "
-                "column (--column code=HEADER), or train on this kind of log."
+                f"The model does not know the codes of {share:.0%} of the events, such as "
+                f"{unknown[0]!r}, so its answers mean little. Check the code column "
+                "(--column code=HEADER), or train on this kind of log."
             )
 
-    def clean(self, log: pd.DataFrame) -> Events:
-        """Clean a log as in training."""
+    def clean(self, log: pd.DataFrame, latest: int | None = None) -> Events:
+        """Clean a log as in training, or just what bears on each turbine's ``latest`` events."""
         if absent := [name for name in self.vocabulary.signals if name not in log]:
             warn(
                 f"The model was trained with {' and '.join(absent)}, which this log lacks, so it "
                 "is less accurate. Add SCADA data with join_scada (--scada)."
             )
-        return self.vocabulary.clean(log, self.cleaning)
+        needed = latest and latest + self.network.lookback
+        return self.vocabulary.clean(log, self.cleaning, needed)
 
     def predict(self, events: Events, origins: Rows) -> Floats:
         """Return probabilities on (origin, output, code)."""
@@ -60,16 +69,16 @@ class NextEventModel:
         """List the likeliest codes after each turbine's latest event."""
         check_range("top", top, 1)
         self.check_codes(log)
-        events = self.clean(log)
-        probabilities = self.predict(events, events.latest)
-        latest = log[["turbine", "time"]].take(events.row[events.latest])
-        table = answers.rank_codes(probabilities, latest, self.task, self.vocabulary, top)
-        return table[table["probability"] >= (self.threshold or 0)].reset_index(drop=True)
+        events = self.clean(log, 1)
+        probabilities, rows = self.predict(events, events.latest), events.row[events.latest]
+        return answers.rank_codes(
+            probabilities, log, rows, self.task, self.vocabulary, top, self.threshold
+        )
 
     def explain(self, log: pd.DataFrame, n_events: int) -> pd.DataFrame:
         """Hide each recent event's code in turn, and measure what the likeliest code loses."""
         check_range("n_events", n_events, 1, 400)
-        events, codes = self.clean(log), np.array(self.vocabulary.codes)
+        events, codes = self.clean(log, n_events), np.array(self.vocabulary.codes)
         before = self.predict(events, events.latest)[:, 0]
         best, parts = before.argmax(axis=1), []
         for back in range(n_events):

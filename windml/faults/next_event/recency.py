@@ -58,6 +58,7 @@ class RecencyNet:
     epochs: int = 8
 
     validation_share: ClassVar[float] = 0
+    lookback: ClassVar[int] = history.MEMORY
 
     def shapes(self, task: Task) -> dict[str, tuple[int, ...]]:
         """Return the shape of each array of weights."""
@@ -81,7 +82,8 @@ class RecencyNet:
 
     def restore(self, arrays: Arrays, task: Task) -> Arrays:
         """Pick the weights from a model file's arrays, and check them."""
-        return take_weights(arrays, self.shapes(task)) | Markov.from_arrays(arrays, task).arrays()
+        chain = Markov.from_arrays(arrays, task).checked()
+        return take_weights(arrays, self.shapes(task)) | chain.arrays()
 
     def fit(self, examples: Examples, run: Run) -> tuple[Arrays, "History"]:
         """Train, and return the weights and the loss in each epoch."""

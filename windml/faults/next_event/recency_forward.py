@@ -4,10 +4,10 @@ It is written once for numpy and torch, so that forecasting needs no torch.
 """
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from windml.arrays import Array
 from windml.faults.next_event import history
@@ -45,9 +45,7 @@ class NumpyOperations:
 
     def embed(self, table: Array, slots: Array) -> Array:
         """Sum the table's rows for each sample's slots."""
-        starts = np.arange(0, slots.size + 1, slots.shape[1])
-        marks = np.ones(slots.size, np.float32), slots.ravel(), starts
-        return sparse.csr_array(marks, (len(slots), len(table))) @ table
+        return reduce(np.add, (table[column] for column in slots.T))
 
     def normalize(self, values: Array) -> Array:
         """Standardise along the last axis."""
@@ -64,7 +62,9 @@ class NumpyOperations:
 
     def pad(self, values: Array, size: int) -> Array:
         """Lengthen the last axis with zeros."""
-        return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, size - values.shape[-1])])
+        padded = np.zeros((*values.shape[:-1], size), values.dtype)
+        padded[..., : values.shape[-1]] = values
+        return padded
 
     def drop(self, values: Array, strength: float) -> Array:
         """Apply dropout, in training only."""
