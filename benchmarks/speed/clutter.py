@@ -28,7 +28,7 @@ def run(scratch, tiny):
         )
         command = ["clutter", "detect", folder, "-o", scratch / "found"]
         yield cold("detect", size, [*command, "--plot", "none"], ["radar", folder])
-        yield cold("detect, with maps", size, command)
+        yield cold("detect, with maps", size, command, ["radar", folder])
     count = 1 if tiny else 100
     folder = copies(WHOLE, count, scratch / "many")
     yield cold(

@@ -232,6 +232,8 @@ class _Job:
         rows = []
         first_of_name: dict[str, Path] = {}
         for files in track(self.volumes, "Files"):
+            if rows and self.plot != "none":
+                gc.collect(1)  # The last figure is a cycle, and holds tens of megabytes.
             file = files[0]
             first = first_of_name.setdefault(file.name.removesuffix(".gz"), file)
             try:
@@ -266,8 +268,6 @@ class _Job:
             else:
                 figure = report.plot_detection(sweep, found, self.table, range_km=range_km)
             save_figure(figure, path)
-            del figure
-            gc.collect()  # A figure is a cycle, and holds a hundred megabytes.
 
         return None if self.plot == "none" else draw
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from cmweather import cm_colorblind
+from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import Colormap
@@ -39,6 +40,26 @@ PIXELS = 800
 TURBINE_COLOUR, NO_DATA = "#C2009E", "#F1F1F1"
 
 
+def map_panels(rows: int, columns: int, side: float) -> tuple[Figure, list[Axes]]:
+    """Lay out square maps of so many inches. A layout engine would double the time to draw."""
+    width, height = 1.06 * side + 1.4, side + 0.85  # With the labels and the colour bar.
+    figure = Figure(figsize=(columns * width, rows * height + 0.75), layout="none")
+    across, up = figure.get_size_inches()
+    corners = [
+        (column * width + 0.75, row * height + 0.9)
+        for row in reversed(range(rows))
+        for column in range(columns)
+    ]
+    with rc_context({"axes.titley": 1}):
+        panels = [
+            figure.add_axes((x / across, y / up, side / across, side / up)) for x, y in corners
+        ]
+    for axes in panels:
+        axes.xaxis.set_label_coords(0.5, -0.3 / side)
+        axes.yaxis.set_label_coords(-0.48 / side, 0.5)
+    return figure, panels
+
+
 class RadarMap:
     """A square map around the radar, on which fields are drawn by their nearest gate."""
 
@@ -48,10 +69,10 @@ class RadarMap:
         distances = ground_range(sweep) / 1000
         self.reach = min(range_km, distances[-1])
         self.axis = np.linspace(-self.reach, self.reach, PIXELS)
-        east, north = np.meshgrid(self.axis, self.axis)
-        bearing = np.degrees(np.arctan2(east, north)) % 360
+        east, north = np.meshgrid(self.axis, self.axis, sparse=True)
+        bearing = np.degrees(np.arctan2(-east, -north)) + 180
         self.rays, on_ray = nearest(sweep["azimuth"].values, bearing, 360)
-        self.gates, on_gate = nearest(distances, np.hypot(east, north))
+        self.gates, on_gate = nearest(distances, np.sqrt(east**2 + north**2))
         self.covered = on_ray & on_gate
         self.turbines = None
         if turbines is not None:
@@ -76,9 +97,9 @@ class RadarMap:
         square = (-self.reach, self.reach, -self.reach, self.reach)
         image = axes.imshow(
             self.pixels(field), colours, vmin=low, vmax=high, extent=square, origin="lower",
-            interpolation="nearest",
+            interpolation="nearest", interpolation_stage="data",
         )  # fmt: skip
-        axes.figure.colorbar(image, label=label, shrink=0.8, pad=0.02)
+        axes.figure.colorbar(image, axes.inset_axes((1.02, 0.06, 0.04, 0.88)), label=label)
         axes.set(xlabel="East of the radar (km)", ylabel="North of the radar (km)")
         axes.set(facecolor=NO_DATA, xlim=square[:2], ylim=square[2:])
         axes.spines[:].set_visible(True)
@@ -131,7 +152,7 @@ class RadarMap:
             keys.append(Patch(fill=False, edgecolor="black", label="Flagged as turbine clutter"))
         if self.turbines is not None:
             keys.append(Line2D([], [], color=TURBINE_COLOUR, marker=".", ls="", label="Turbine"))
-        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
+        figure.legend(handles=keys, loc="lower center", ncols=len(keys))
         return figure
 
 
@@ -164,8 +185,7 @@ def plot_detection(
     >>> plot_detection(sweep, found, turbines).savefig("map.png")
     """
     area = RadarMap(as_sweep(sweep), turbines, range_km)
-    figure = Figure(figsize=(15, 7.2))
-    left, right = figure.subplots(1, 2)
+    figure, (left, right) = map_panels(1, 2, 5.8)
     area.draw_moment(left, "DBZH", found)
     area.draw(right, found["probability"], "Probability", ("YlOrBr", 0, 1))
     left.set_title("Reflectivity")
@@ -193,8 +213,8 @@ def plot_moments(
     >>> plot_moments(sweep, turbines=turbines).savefig("moments.png")
     """
     area = RadarMap(as_sweep(sweep), turbines, range_km)
-    figure = Figure(figsize=(18, 10.6))
-    for axes, name in zip(figure.subplots(2, 3).flat, MOMENTS, strict=True):
+    figure, panels = map_panels(2, 3, 4.3)
+    for axes, name in zip(panels, MOMENTS, strict=True):
         if name in area.sweep:
             area.draw_moment(axes, name, found)
         else:
@@ -218,8 +238,8 @@ def plot_repair(
     >>> [sweep], _ = simulate_scans(1)
     >>> plot_repair(repair(sweep, sweep.assign(mask=sweep.DBZH > 40))).savefig("repair.png")
     """
-    area, figure = RadarMap(as_sweep(clean), turbines, range_km), Figure(figsize=(21, 6.9))
-    panels = before, after, difference = figure.subplots(1, 3)
+    area, (figure, panels) = RadarMap(as_sweep(clean), turbines, range_km), map_panels(1, 3, 5.3)
+    before, after, difference = panels
     measured, repaired = area.sweep["DBZH_ORIGINAL"], area.sweep["DBZH"]
     changed, faintest = area.sweep["repaired"] > 0, SCALES["DBZH"][1]
     removed = (measured - repaired.fillna(faintest)).clip(0).where(changed)

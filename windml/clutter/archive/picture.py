@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from windml.clutter.archive.persistence import known_turbines, persistent_clusters
 from windml.clutter.grid import scan_time
 from windml.clutter.io.frequency_maps import persistent_gates
-from windml.clutter.report import NO_DATA, TURBINE_COLOUR, RadarMap
+from windml.clutter.report import NO_DATA, TURBINE_COLOUR, RadarMap, map_panels
 from windml.datasets.tables.read import TableSource
 from windml.errors import counted
 from windml.reporting.style import BLUE, GREY, styled
@@ -48,8 +48,7 @@ def plot_frequency(
         range_km = max(MIN_REACH, ranges.max(initial=0) / 1000 + MARGIN)
     percent = 100 * frequency["frequency"]
     area = RadarMap(frequency.assign(DBZH=percent), None, range_km)
-    figure = Figure(figsize=(10, 9.2))
-    axes = figure.subplots()
+    figure, [axes] = map_panels(1, 1, 7.6)
     area.draw(axes, percent.where(percent > 0), "Scans that flag a gate (%)", SCALE)
     area.draw_graticule(axes)
     if known is not None:
@@ -63,7 +62,7 @@ def plot_frequency(
     figure.suptitle(f"{site}   {scans} up to {latest:%Y-%m-%d %H:%M} UTC", size=13)
     never = Patch(facecolor=NO_DATA, edgecolor=GREY, label="Never flagged, or not scanned")
     keys = [never, *axes.get_legend_handles_labels()[0]]
-    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
+    figure.legend(handles=keys, loc="lower center", ncols=len(keys))
     return figure
 
 

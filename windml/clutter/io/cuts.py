@@ -56,7 +56,7 @@ def best_first(visit: Iterable[Cut]) -> list[Cut]:
 
 def measured_moments(cut: Cut) -> set[str]:
     """Name the moments that have data. Some formats list them all in every cut."""
-    return {key for key, read in cut.moments.items() if read().present().any()}
+    return {key for key, read in cut.moments.items() if read().has_data()}
 
 
 def is_cut_off(volume: Volume, cut: Cut) -> bool:
@@ -71,7 +71,7 @@ def _cuts_at(volume: Volume, angle: float | None) -> list[Cut]:
 
 
 def _has_reflectivity(cut: Cut) -> bool:
-    return "DBZH" in cut.moments and bool(cut.moments["DBZH"]().present().any())
+    return "DBZH" in cut.moments and cut.moments["DBZH"]().has_data()
 
 
 def _reflectivity_rank(cut: Cut) -> int:

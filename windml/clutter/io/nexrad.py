@@ -11,6 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from io import BufferedIOBase
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +67,11 @@ class Radial(NamedTuple):
         """Return where each named block starts."""
         starts = struct.unpack_from(f">{self.block_count}I", self.data, 32)
         return {bytes(self.data[start : start + 4]): start for start in starts if start}
+
+    @property
+    def layout(self) -> bytes:
+        """The pointers to the blocks, which seldom change within a cut."""
+        return bytes(self.data[32 : 32 + 4 * self.block_count])
 
 
 def is_later_chunk(start: bytes) -> bool:
@@ -189,7 +196,8 @@ def _wanted_cuts(plan: dict[int, tuple[float, int]], elevation: float | None) ->
 
 
 def _cut(rays: list[Radial], planned: tuple[float, int] | None) -> Cut:
-    blocks = [ray.blocks() for ray in rays]
+    runs = (list(run) for _, run in groupby(rays, attrgetter("layout")))
+    blocks = [found for run in runs for found in [run[0].blocks()] * len(run)]
     unambiguous_range, nyquist = np.transpose(
         [
             struct.unpack_from(">6xh8xh", ray.data, found[b"RRAD"])
@@ -224,10 +232,13 @@ def _moment(rays: list[Radial], starts: list[int]) -> Moment:
     if bits not in (8, 16) or step <= 0 or not scale > 0:
         raise ValueError("a moment's header is not valid")
     word = np.dtype(f">u{bits // 8}")
-    codes = np.zeros((len(rays), gates), word.newbyteorder("="))
-    for row, ray, start in zip(codes, rays, starts, strict=True):
-        if start:
-            count = min(gates, struct.unpack_from(">H", ray.data, start + 8)[0])
-            row[:count] = np.frombuffer(ray.data, word, count, start + 28)
+    rows, size = [], gates * word.itemsize
+    for ray, start in zip(rays, starts, strict=True):
+        own = int.from_bytes(ray.data[start + 8 : start + 10]) * word.itemsize if start else 0
+        rows.append(ray.data[start + 28 : start + 28 + min(own, size)])
+        if own < size:
+            rows.append(memoryview(bytes(size - own)))
+    codes = np.frombuffer(b"".join(rows), word).reshape(len(rays), gates)
+    codes = codes.astype(word.newbyteorder("="))
     packing = Packing(1 / scale, -offset / scale, RANGE_FOLDED, BELOW_THRESHOLD)
     return Moment(codes, first + step * np.arange(gates, dtype=float), packing)

@@ -25,6 +25,7 @@ from windml.clutter.io.volume import (
     find_moments,
     widest_gap,
 )
+from windml.cores import on_threads
 from windml.errors import InputError, warn
 
 Scan: TypeAlias = "xr.Dataset | VolumeSource"
@@ -192,7 +193,7 @@ def join_cuts(
     chosen: dict[str, tuple[Cut, Moment]] = {}
     for key in FIELDS:
         if offers := [(cut, cut.moments[key]()) for cut in cuts if key in cut.moments]:
-            chosen[key] = next((offer for offer in offers if offer[1].present().any()), offers[0])
+            chosen[key] = next((offer for offer in offers if offer[1].has_data()), offers[0])
     _check_whole(volume, dict.fromkeys(cut for cut, _ in chosen.values()), name)
     if "DBZH" not in chosen:
         held = ", ".join(dict.fromkeys(field for cut in cuts for field in cut.fields)) or "no field"
@@ -205,10 +206,11 @@ def join_cuts(
     ranges = reflectivity.ranges[reflectivity.ranges <= reach]
     azimuths = np.unique(base.azimuths.astype(float) % 360)
     moments = {}
-    for key, (cut, moment) in chosen.items():
+    decoded = on_threads(lambda offer: _regrid(*offer, azimuths, ranges), chosen.values())
+    for (key, (_, moment)), measured in zip(chosen.items(), decoded, strict=True):
         if moment.is_fraction and key in ("VRADH", "WRADH"):
             warn(f"{name}: {key} is left out, as it is a share of an unknown Nyquist velocity.")
-        elif (values := _possible(key, _regrid(cut, moment, azimuths, ranges), name)) is not None:
+        elif (values := _possible(key, measured, name)) is not None:
             moments[key] = values
     if "CFP" in moments:  # Level II's lowest codes say that no power was filtered out.
         moments["CFP"] = np.fmax(moments["CFP"], 0)
@@ -261,8 +263,9 @@ def _regrid(cut: Cut, moment: Moment, azimuths: Floats, ranges: Floats) -> Float
     rays, ray_found = nearest(cut.azimuths, azimuths, 360)
     shared = min(len(ranges), len(moment.ranges))
     if np.array_equal(ranges[:shared], moment.ranges[:shared]):
-        values = np.full((len(azimuths), len(ranges)), np.nan, np.float32)
-        values[:, :shared] = moment.decode(shared)[rays]
+        values = moment.decode(shared, rays)
+        if shared < len(ranges):
+            values = np.pad(values, ((0, 0), (0, len(ranges) - shared)), constant_values=np.nan)
     else:
         gates, gate_found = nearest(moment.ranges, ranges)
         values = np.where(gate_found, moment.decode()[np.ix_(rays, gates)], np.nan)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from windml.arrays import Array, Flags, Floats
+from windml.arrays import Array, Flags, Floats, Rows
 from windml.errors import InputError
 
 MAX_GATES = 50_000_000
@@ -73,11 +73,15 @@ class Moment:
         """Tell which gates hold a measurement."""
         return self._is_measurement(self.codes)
 
-    def decode(self, gates: int | None = None) -> NDArray[np.float32]:
-        """Return the values of the first gates, or of all, with NaN where there is none."""
-        codes = self.codes[:, :gates]
+    def has_data(self) -> bool:
+        """Tell whether any gate holds a measurement. The first rays mostly settle it."""
+        return any(self._is_measurement(part).any() for part in (self.codes[:8], self.codes))
+
+    def decode(self, gates: int | None = None, rays: Rows | None = None) -> NDArray[np.float32]:
+        """Return the values of the first gates of some rays, with NaN where there is none."""
+        codes = self.codes[:, :gates] if rays is None else self.codes[rays, :gates]
         if codes.dtype.kind == "u" and codes.dtype.itemsize <= 2:
-            return self._values(np.arange(256**codes.dtype.itemsize)).take(codes)
+            return self._values(np.arange(256**codes.dtype.itemsize)).take(codes, mode="wrap")
         return self._values(codes)
 
     def _values(self, codes: Array) -> NDArray[np.float32]:

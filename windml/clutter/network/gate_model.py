@@ -39,11 +39,13 @@ def in_sectors(runtime: Runtime[Module], inputs: Sequence[Floats], margin: int) 
     """
     width = len(AZIMUTHS) // SECTORS
     rays = np.arange(0, len(AZIMUTHS), width)[:, None] + np.arange(-margin, width + margin)
-    batch = [
-        np.stack([part.take(each, 1, mode="wrap") if part.ndim == 3 else part for each in rays])
-        for part in inputs
-    ]
-    outputs = runtime.predictor()([np.asarray(part, np.float32) for part in batch])
+
+    def cut(part: Floats) -> Floats:
+        if part.ndim < 3:
+            return np.stack([part] * SECTORS)
+        return part[np.arange(len(part))[:, None], rays[:, None] % len(AZIMUTHS)]
+
+    outputs = runtime.predictor()([cut(np.asarray(part, np.float32)) for part in inputs])
     spare = margin * outputs[0].shape[1] // rays.shape[1]
     return [np.concatenate(output[:, spare:-spare]) for output in outputs]
 

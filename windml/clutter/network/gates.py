@@ -27,13 +27,14 @@ def to_gates(sweep: xr.Dataset, reach: float) -> NDArray[np.float32]:
     """Return the moments on (channel, ray, gate), with NaN for what is missing."""
     rays, on_ray = nearest(sweep["azimuth"].values, AZIMUTHS, 360)
     gates, on_gate = nearest(sweep["range"].values, standard_ranges(sweep, reach))
-    result = np.full((len(CHANNELS), len(rays), len(gates)), np.nan, np.float32)
+    result = np.empty((len(CHANNELS), len(rays), len(gates)), np.float32)
+    # Most radars have the standard gates, and a slice takes them in a tenth of the time.
+    columns = slice(gates[0], gates[-1] + 1) if (np.diff(gates) == 1).all() else gates
     for channel, name in enumerate(CHANNELS):
-        if name in sweep:
-            result[channel] = sweep[name].values[:, : gates.max() + 1].take(rays, 0).take(gates, 1)
+        result[channel] = sweep[name].values[:, columns][rays] if name in sweep else np.nan
     if "DBZH_ABOVE" in sweep:
         scanned = sweep["scanned_above"].values[rays, None] if "scanned_above" in sweep else True
-        result[ABOVE][np.isnan(result[ABOVE]) & scanned] = NO_ECHO
+        np.copyto(result[ABOVE], NO_ECHO, where=np.isnan(result[ABOVE]) & scanned)
     result[:, ~on_ray] = result[:, :, ~on_gate] = np.nan
     return result
 

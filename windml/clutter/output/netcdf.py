@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+import netCDF4
 import numpy as np
 import xarray as xr
 
@@ -34,8 +35,11 @@ def write_netcdf(found: xr.Dataset, path: PathLike) -> None:
     encoding: dict[Hashable, dict[str, object]] = {
         name: {"_FillValue": None} for name in dataset.coords
     }
-    encoding |= {name: {"zlib": True, "complevel": 1} for name in dataset.data_vars}
+    encoding |= {
+        name: {"zlib": True, "complevel": 1, "shuffle": False} for name in dataset.data_vars
+    }
     if "time" in encoding:
         encoding["time"] |= {"units": "seconds since 1970-01-01", "dtype": "float64"}
-    with atomic_path(path) as temporary:
-        dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
+    # ``to_netcdf`` would import Dask's scheduler, if it is installed, which takes a second.
+    with atomic_path(path) as temporary, netCDF4.Dataset(temporary, "w") as file:
+        dataset.dump_to_store(xr.backends.NetCDF4DataStore(file, mode="w"), encoding=encoding)
