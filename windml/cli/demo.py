@@ -24,7 +24,7 @@ INTRODUCTION = [
     "Beside this page, samples/ holds the files and models/ the models. The command under each "
     "job runs in samples/.",
 ]
-NOW = "2024-03-28T14:00"  # In the sample log, a gearbox has just tripped.
+NOW = "2024-03-26T14:00"  # In the sample log, a gearbox has just tripped.
 
 
 @dataclass
@@ -72,13 +72,13 @@ def show_faults(setup: Setup) -> Result:
     tested.model.save(setup.models / "faults.windml")
     report = faults.fleet_report(log, tested.model, at=NOW, scada=scada, health=health)
     chances = {"over_1h": "lasts over 1 h", "over_4h": "over 4 h", "again_24h": "again in a day"}
-    stoppages = tested.model.triage(log).tail(4)[["turbine", "start", "alarm", *chances]]
+    stoppages = tested.model.triage(log, at=NOW).tail(3)[["turbine", "start", "alarm", *chances]]
     stoppages[list(chances)] = stoppages[list(chances)].map("{:.0%}".format)
     parts: list[Part] = [
         f"This is the visit list of {report.at:%Y-%m-%d at %H:%M}, from the alarm log and the "
         "SCADA data:",
         report.visits.rename(columns={"action": "what to do", "reason": "why"}),
-        "Triage says, one minute after a stoppage has begun, how it is likely to go:",
+        "Triage says how a stoppage is likely to go. These are the latest ones:",
         stoppages.rename(columns=chances),
     ]
     if report.health is not None and len(report.health.alerts):
