@@ -8,6 +8,7 @@ Inspect photos with no labels, score the findings against boxes, and write the r
 # %%
 # The photos are from the ``fans`` set if it is in ``WINDML_DATA/damage/fans``, and generated
 # otherwise. The pretrained detector has seen ``fans``, so this shows its use and not its quality.
+# That set is Roboflow's ``saodja/fans-detect`` (CC BY 4.0).
 
 import tempfile
 

@@ -7,7 +7,8 @@ Read a log as it was exported, forecast what comes next, and test whether stops 
 
 # %%
 # The data is EDP's log of five turbines if it is in ``WINDML_DATA/alarms/edp``, and a generated
-# log otherwise. EDP's log marks no stops, so a pattern names them.
+# log otherwise. EDP's log marks no stops, so a pattern names them. It is from EDP Open Data
+# (CC BY-SA 4.0).
 
 import matplotlib.pyplot as plt
 

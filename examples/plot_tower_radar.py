@@ -6,7 +6,7 @@ Train at low rotor speeds, and recognise the blades at speeds that training neve
 """
 
 # %%
-# All passes here are simulated, as no labelled field data is public in a form that we could test.
+# All passes here are simulated, so the scores say nothing about a real turbine.
 
 import matplotlib.pyplot as plt
 
