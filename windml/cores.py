@@ -7,6 +7,7 @@ from functools import cache
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,3 +26,13 @@ def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         return list(map(work, items))
     with ThreadPoolExecutor(count_cores()) as pool:
         return list(pool.map(work, items))
+
+
+def side_by_side(main: Callable[[], Item], side: Callable[[], Result]) -> tuple[Item, Result]:
+    """Run two jobs at once, each of which gains nothing from a second core."""
+    if count_cores() == 1:
+        return main(), side()
+    # One limit around both, as theirs would undo each other.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
+        later = pool.submit(side)
+        return main(), later.result()

@@ -1,9 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 from windml import faults
 from windml.errors import InputError
+from windml.faults.risk.regression import STRENGTHS, fit_together
 from windml.faults.stoppages.marking import stop_rows
 
 
@@ -61,3 +65,17 @@ def test_stoppages_and_lost_energy_worked_by_hand(make_log):
         assert found.alarms.tolist() == [2, 1, 1]
         np.testing.assert_equal(found.duration.dt.total_seconds().values, [1800, 300, np.nan])
         np.testing.assert_allclose(found.lost_kwh, [300, 50, np.nan])
+
+
+def test_the_joint_regressions_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    rare = rng.random((3000, 70)) * (rng.random((3000, 70)) < 0.05)
+    features = np.c_[rng.normal(3, 1, (3000, 1)) + rng.normal(0, 0.3, (3000, 4)), rare]
+    outcome = rng.random(3000) < expit(features[:, 0] - 4 + 3 * rare[:, 0])
+    weights = np.array([np.where(outcome, 1.0, 4), np.arange(3000) < 1500])
+    found = fit_together(sparse.csr_array(features), outcome, weights)
+    for own, fits in zip(weights, found, strict=True):
+        for strength, fit in zip(STRENGTHS, fits, strict=True):
+            oracle = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-9)
+            expected = oracle.fit(features, outcome, own).predict_proba(features)[:, 1]
+            np.testing.assert_allclose(expit(features @ fit[:-1] + fit[-1]), expected, atol=0.01)

@@ -3,9 +3,11 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 
+from windml.cores import side_by_side
 from windml.errors import InputError
 from windml.faults.evaluation import Evaluation, evaluate
 from windml.faults.forecaster import FaultForecaster
@@ -95,11 +97,20 @@ def run_backtests(
     log = as_log(log)
     if as_list(model.stops):  # A pattern that matches nothing is a mistake, not a quiet log.
         require_stops(log, model.stops, model.exclude, model.kinds)
-    evaluation = evaluate(model, log, split=split, since=since)
-    triage = None
+    evaluation, stops = side_by_side(
+        partial(evaluate, model, log, split=split, since=since),
+        partial(_backtest_stops, model, log, since, horizons),
+    )
+    return Backtests(evaluation, *stops)
+
+
+def _backtest_stops(
+    model: FaultForecaster, log: pd.DataFrame, since: Time | None, horizons: Horizons | None
+) -> tuple[RiskBacktest | None, list[str], pd.DataFrame | None]:
+    triage, how = None, {"stops": model.stops, "exclude": model.exclude}
     with suppress(InputError):  # The log has too few stoppages.
-        how = {"stops": model.stops, "exclude": model.exclude, "restarts": model.restarts}
-        triage = backtest_triage(log, since, **how, random_state=evaluation.model.seed_)
+        seed = model.random_state or 0
+        triage = backtest_triage(log, since, **how, restarts=model.restarts, random_state=seed)
     try:
         risk = backtest_risk(
             log,
@@ -111,8 +122,8 @@ def run_backtests(
     except InputError as error:
         if horizons:
             raise
-        return Backtests(evaluation, None, [f"{NOT_TESTED} {error}"], triage)
-    return Backtests(evaluation, risk, risk.verdicts, triage)
+        return None, [f"{NOT_TESTED} {error}"], triage
+    return risk, risk.verdicts, triage
 
 
 def fit_and_score(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.base import clone
 
 from windml.core.estimator import Model, Setting, all_or_nothing
 from windml.core.model_file import Arrays, State
+from windml.cores import side_by_side
 from windml.errors import InputError, check_range
 from windml.faults.fleet.silence import check_fresh, fresh_until
 from windml.faults.logs.clean import Cleaning, Vocabulary, to_seconds
@@ -168,12 +170,19 @@ class FaultForecaster(Model):
         log = as_log(log)
         mark = require_stops if as_list(self.stops) else stop_rows
         stop = mark(log, self.stops, self.exclude, self.kinds)
-        self.fit_next_events(log, checkpoint=checkpoint)
-        self.risk_ = learn_risk(log, stop, self.seed_)
+        seed = self._draw_seed(checkpoint)
+
+        def learn_stops() -> tuple[RiskModel | None, TriageModel | None]:
+            risk = learn_risk(log, stop, seed)
+            if not marked_rows(log, self.stops).any():
+                return risk, None
+            cases = Cases.gather(log, self.stops, self.exclude, self.restarts)
+            return risk, TriageModel.fit(cases, seed)
+
+        learn_events = partial(self._learn_events, log, seed, None, False, checkpoint)
+        _, (self.risk_, self.triage_) = side_by_side(learn_events, learn_stops)
         if self.risk_:
             self.trained_on_["stops"] = log["code"][stop].value_counts().to_dict()
-        if marked_rows(log, self.stops).any():
-            self.triage_ = TriageModel.fit(self._cases(log, None), self.seed_)
         return self
 
     @all_or_nothing
@@ -186,10 +195,21 @@ class FaultForecaster(Model):
         checkpoint: PathLike | None = None,
     ) -> Self:
         """As `fit`, without risk and triage: before ``until``, or on a ``shuffled`` 80%."""
+        self._learn_events(as_log(log), self._draw_seed(checkpoint), until, shuffled, checkpoint)
+        return self
+
+    def _learn_events(
+        self,
+        log: pd.DataFrame,
+        seed: int,
+        until: Time | None,
+        shuffled: bool,
+        checkpoint: PathLike | None,
+    ) -> None:
         if not isinstance(self._network, RecencyNet | GRU):
             raise InputError(f"network must be a RecencyNet or a GRU; got {self.network!r}.")
         check_range("threshold", self.threshold or 0, 0, 1)
-        log, seed, scheme = as_log(log), self._draw_seed(checkpoint), self.class_weight
+        scheme = self.class_weight
         if until is not None:
             until = as_time(until, log)
             scheme = examples.weights_until(scheme, log, until, self._cleaning)
@@ -213,7 +233,6 @@ class FaultForecaster(Model):
         times = log["time"].iloc[0], last_tenth_from(log), log["time"].iloc[-1]
         period = {key: time.isoformat() for key, time in zip(PERIOD, times, strict=True)}
         self.trained_on_ = {"turbines": len(turbines), "events": len(events.row), **period}
-        return self
 
     def forecast(self, log: Sources, *, top: int = 3, at: Time | None = None) -> pd.DataFrame:
         """Say what is likely to follow each turbine's latest event, or its latest up to ``at``.

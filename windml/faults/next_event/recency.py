@@ -19,7 +19,7 @@ from windml.faults.next_event.task import Examples, Task
 if TYPE_CHECKING:
     from windml.core.progress import History
 
-MAX_EPOCH = 100_000  # Examples; a longer log gives each epoch a fresh sample.
+MAX_EPOCH = 40_000  # Examples; a longer log gives each epoch a fresh sample.
 CHUNK = 8192  # Examples whose inputs are in memory at once.
 
 
@@ -38,11 +38,11 @@ class RecencyNet:
     members : int
         Number of networks whose probabilities are averaged.
     dropout : float
-        Share of the units dropped in training.
+        Share of the units dropped in training, unless the log is too long to be overfitted.
     learning_rate : float
         AdamW's peak learning rate.
     epochs : int
-        Passes over the log, each of at most 100,000 events.
+        Passes over the log, each of at most 40,000 events.
 
     Examples
     --------
@@ -91,7 +91,7 @@ class RecencyNet:
 
         from windml.core import training
         from windml.core.devices import seeded
-        from windml.faults.next_event.recency_torch import RecencyModule
+        from windml.faults.next_event.recency_torch import RecencyModule, one_thread
 
         task, events = examples.task, examples.events
         size = min(len(examples.train), MAX_EPOCH)
@@ -112,8 +112,11 @@ class RecencyNet:
                 for start in range(0, len(chunk), batch_size):
                     yield tuple(array[start : start + batch_size] for array in arrays)
 
+        check_range("dropout", self.dropout, 0, 0.95)
+        # An event that is seen only twice cannot be learned by heart.
+        is_long = len(examples.train) >= max(self.epochs / 2, 1) * MAX_EPOCH
         with seeded(run.seed):
-            network = RecencyModule(self.shapes(task), self.dropout)
+            network = RecencyModule(self.shapes(task), 0 if is_long else self.dropout)
         plan = training.Plan(
             batches,
             size // batch_size,
@@ -124,7 +127,8 @@ class RecencyNet:
             self.epochs,
             training.rise_and_fall(self.epochs),
         )
-        losses = training.train(network, plan, run)
+        with one_thread():
+            losses = training.train(network, plan, run)
         return training.to_arrays(network.weights) | chain.arrays(), losses
 
     def predict(self, weights: Arrays, task: Task, events: Events, origins: Rows) -> Floats:

@@ -1,12 +1,12 @@
 """The default network as a plain torch module, for training."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from windml.errors import check_range
 from windml.faults.next_event.history import History
 from windml.faults.next_event.recency_forward import forward
 
@@ -16,7 +16,6 @@ class RecencyModule(nn.Module):
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], dropout: float) -> None:
         super().__init__()
-        check_range("dropout", dropout, 0, 0.95)
         self.dropout = dropout
         self.weights = nn.ParameterDict(
             {
@@ -51,7 +50,7 @@ class RecencyModule(nn.Module):
 
     def drop(self, values: Tensor, strength: float) -> Tensor:
         """Apply dropout, in training only."""
-        if not self.training:
+        if not (self.training and self.dropout):
             return values
         return values * dropout_mask(values, strength * self.dropout)
 
@@ -60,3 +59,14 @@ def dropout_mask(like: Tensor, share: float) -> Tensor:
     """Return factors that zero a share of the values, and keep their mean."""
     # Uniform numbers are drawn several times faster on a CPU than torch's own dropout mask.
     return (torch.rand_like(like) >= share) / (1 - share)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Leave the other cores free, as layers this small gain nothing from them."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

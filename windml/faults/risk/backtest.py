@@ -119,7 +119,8 @@ def backtest_risk(
     probability = np.full((len(wait), len(lengths)), np.nan)
     origin = np.searchsorted(origins, grid.seconds, side="right") - 1
     for number in range(n_origins):
-        model, rows = RiskModel.fit(timeline, origins[number], random_state), origin == number
+        model = RiskModel.fit(timeline, origins[number], random_state, max(lengths.values()))
+        rows = origin == number
         probability[rows] = model.predict(timeline, grid.take(rows), list(lengths.values()))
 
     tables, scores = [], []

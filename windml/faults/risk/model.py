@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import expit
 
 from windml.arrays import Flags, Floats, Rows
 from windml.core.model_file import Arrays, State, take
 from windml.errors import InputError, as_seconds
+from windml.faults.risk.regression import regress
 from windml.faults.risk.timeline import CODE_SCALES, DAY, HOUR, N_GENERAL, Moments, Timeline
 
 Horizons = str | timedelta | Sequence[str | timedelta]
@@ -26,8 +25,6 @@ STEP = HOUR / 2
 MAX_MOMENTS = 1_000_000
 MAX_PER_OUTCOME = 5000
 MAX_TRACKED = 400
-STRENGTHS = (0.01, 0.1, 1.0)
-FOLDS = 4
 
 
 def horizon_seconds(horizons: Horizons) -> dict[str, float]:
@@ -53,8 +50,13 @@ class RiskModel:
     calibration: NDArray[np.float64]  # On (anchor, 3): intercept, share of the fit, base rate.
 
     @classmethod
-    def fit(cls, timeline: Timeline, until: float = np.inf, seed: int = 0) -> Self:
-        """Learn from the moments whose outcome was known at ``until``."""
+    def fit(
+        cls, timeline: Timeline, until: float = np.inf, seed: int = 0, longest: float = np.inf
+    ) -> Self:
+        """Learn from the moments whose outcome was known at ``until``.
+
+        Horizons beyond ``longest`` may get just the base rate.
+        """
         past = timeline.seconds <= until
         counts = np.bincount(timeline.code[past], minlength=len(timeline.codes))
         common = np.argsort(-counts, kind="stable")[: min(MAX_TRACKED, np.count_nonzero(counts))]
@@ -79,9 +81,10 @@ class RiskModel:
             if len(known) < 48:  # The log is hardly longer than this horizon.
                 base = 1 - (1 - calibration[anchor - 1, 2]) ** (horizon / ANCHORS[anchor - 1])
             calibration[anchor, 2] = base
-            if min(outcome.sum(), (~outcome).sum()) >= 5:
+            is_needed = anchor == 0 or ANCHORS[anchor - 1] < longest
+            if is_needed and min(outcome.sum(), (~outcome).sum()) >= 5:
                 features = timeline.features(sample, codes, turbines)
-                coefficients[anchor], calibration[anchor, :2] = _regress(
+                coefficients[anchor], calibration[anchor, :2] = regress(
                     features, outcome, weights, sample.seconds, horizon
                 )
         return cls(codes, turbines, coefficients, calibration)
@@ -126,36 +129,3 @@ def _sample(rows: Rows, outcome: Flags, rng: np.random.Generator) -> tuple[Rows,
     share = kept_share[outcome.astype(int)]
     kept = rng.random(len(rows)) < share
     return rows[kept], 1 / share[kept]
-
-
-def _regress(
-    features: sparse.csr_array, outcome: Flags, weights: Floats, seconds: Floats, horizon: float
-) -> tuple[Floats, tuple[float, float]]:
-    """Return coefficients, and the intercept and the fit's share against the base rate."""
-    from sklearn.linear_model import LogisticRegression
-    from threadpoolctl import threadpool_limits
-
-    def regression(strength: float) -> LogisticRegression:
-        return LogisticRegression(C=strength, solver="newton-cg", tol=1e-4, warm_start=True)
-
-    weights = weights / weights[outcome].mean()
-    base = np.full(len(outcome), np.average(outcome, weights=weights))
-    held_out = np.tile(base, (len(STRENGTHS), 1))
-    edges = np.quantile(seconds, np.linspace(0, 1, FOLDS + 1))
-    with threadpool_limits(1):  # Threads only slow down problems this small.
-        for start, end in pairwise(edges):
-            test = (seconds >= start) & (seconds <= end)
-            # Moments within a horizon of the test stretch share its stops.
-            train = (seconds < start - horizon) | (seconds > end + horizon)
-            if 0 < outcome[train].sum() < train.sum():
-                model = regression(STRENGTHS[0])
-                base[test] = np.average(outcome[train], weights=weights[train])
-                for predicted, strength in zip(held_out, STRENGTHS, strict=True):
-                    model.set_params(C=strength)  # It starts from the last strength's solution.
-                    model.fit(features[train], outcome[train], weights[train])
-                    predicted[test] = model.predict_proba(features[test])[:, 1]
-        departure, residual = held_out - base, outcome - base
-        share = (departure * residual @ weights / (departure**2 @ weights + 1e-12)).clip(0, 1)
-        best = np.argmin((residual - share[:, None] * departure) ** 2 @ weights)
-        model = regression(STRENGTHS[best]).fit(features, outcome, weights)
-    return model.coef_[0], (model.intercept_[0], share[best])

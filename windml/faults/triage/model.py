@@ -111,7 +111,7 @@ def _regress(features: sparse.csr_array, answers: Floats, weights: Floats, base:
     from sklearn.linear_model import LogisticRegression
 
     linear = np.r_[np.zeros((features.shape[1], QUESTIONS)), logit(base)[None]]
-    with threadpool_limits(1):
+    with threadpool_limits(1, "blas"):
         for column, (answer, weight) in enumerate(zip(answers.T, weights.T, strict=True)):
             if min(answer @ weight, (1 - answer) @ weight) >= 3:
                 fitted = LogisticRegression(C=STRENGTH, max_iter=300).fit(features, answer, weight)
