@@ -92,7 +92,7 @@ def run(scratch, tiny):
             folder, amount = photos(count), f"{count} photos"
             theirs = partial(images.predict, peer, folder, side)
             yield (last := warm(job, amount, partial(model.predict, folder), theirs, count * gflop))
-            command = ["damage", "predict", folder, "--model", path]
+            command = ["damage", "predict", folder, "--model", path, "--labels-only"]
             yield cold(job, amount, command, ["images", "predict", name, weights, folder, side])
         for kind in size.exports:
             samples = some.path if kind == "int8" else None

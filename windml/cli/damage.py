@@ -138,6 +138,9 @@ def predict(
     photos: Photos,
     model: Model = None,
     output: images.CsvOutput = None,
+    labels_only: Annotated[
+        bool, typer.Option("--labels-only", help="Leave out the probabilities, which is quicker.")
+    ] = False,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
@@ -146,12 +149,13 @@ def predict(
 
     loaded = load(model, device)
     if isinstance(loaded, damage.DamageClassifier):
-        return images.predict(loaded, photos, output, device, as_json)
-    if output and output.is_file() and not is_own_table(output, "sample,predicted,"):
+        return images.predict(loaded, photos, output, device, as_json, labels_only)
+    if output and output.is_file() and not is_own_table(output, "sample,predicted"):
         protect_inputs(output, photos)
     batch = console.Batch()
     inspection = damage.inspect_flight(loaded, photos, pictures=False, on_error=batch.fail)
-    images.write_table(inspection.labels(), output, as_json)
+    table = inspection.labels()
+    images.write_table(table[["sample", "predicted"]] if labels_only else table, output, as_json)
     batch.finish()
 
 

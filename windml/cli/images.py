@@ -60,16 +60,23 @@ def train(
 
 
 def predict(
-    model: "Labeller", photos: list[Path], output: Path | None, device: str, as_json: bool
+    model: "Labeller",
+    photos: list[Path],
+    output: Path | None,
+    device: str,
+    as_json: bool,
+    labels_only: bool = False,
 ) -> None:
     """Label each photo that can be read."""
     from windml.reporting.earlier import is_own_table
 
-    if output and output.is_file() and not is_own_table(output, "sample,predicted,"):
+    if output and output.is_file() and not is_own_table(output, "sample,predicted"):
         protect_inputs(output, photos)  # Such as the table of labels beside the photos.
     samples, batch = model.source.list(photos), console.Batch()
     model.set_params(device=device)
-    table = windml.vision.predict_table(model, samples, on_error=batch.fail)
+    table = windml.vision.predict_table(
+        model, samples, probabilities=not labels_only, on_error=batch.fail
+    )
     if table.empty:
         raise typer.Exit(1)
     write_table(table, output, as_json)

@@ -89,6 +89,11 @@ class Runtime(Generic[Module]):
         return self.module
 
     @property
+    def is_lent(self) -> bool:
+        """Whether a user may have changed the module."""
+        return self._lent
+
+    @property
     def weights(self) -> Arrays:
         """The current weights."""
         if self._module is None:
@@ -99,7 +104,7 @@ class Runtime(Generic[Module]):
         """Return a function from a batch to its outputs, which holds for the present weights."""
         if self._lent:
             self._notice_edits()
-        on_gpu = _wants_gpu(device)
+        on_gpu = wants_gpu(device)
         return lambda batch: self._predict(batch, on_gpu)
 
     def standalone(self) -> "ModelProto":
@@ -116,20 +121,12 @@ class Runtime(Generic[Module]):
         return {**vars(self), "_sessions": {}}
 
     def _predict(self, batch: Sequence[Array], on_gpu: bool) -> list[Array]:
-        # A sample on each core is faster than all cores on each sample, if there are enough.
-        count = len(batch[0])
-        session = None if on_gpu else self._session(count_cores() if count == 1 else 1)
+        session = None if on_gpu else self._session(threads_for(batch))
         if session is None:
             from windml.core.devices import infer
 
             return infer(self.module, batch, "cuda" if on_gpu else "cpu")
-        names = [each.name for each in session.get_inputs()]
-
-        def one(row: int) -> list[Array]:
-            inputs = zip(names, batch, strict=True)
-            return session.run(None, {name: values[row : row + 1] for name, values in inputs})
-
-        return [np.concatenate(part) for part in zip(*on_threads(one, range(count)), strict=True)]
+        return run_each(session, batch)
 
     def _notice_edits(self) -> None:
         self._check_layers()
@@ -169,6 +166,23 @@ class Runtime(Generic[Module]):
         return self._sessions[threads]
 
 
+def threads_for(batch: Sequence[Array]) -> int:
+    """Return a session's threads. A sample on each core is faster than all cores on each sample."""
+    return count_cores() if len(batch[0]) == 1 else 1
+
+
+def run_each(session: "InferenceSession", batch: Sequence[Array]) -> list[Array]:
+    """Run a session on each sample of a batch, and join the outputs."""
+    names = [each.name for each in session.get_inputs()]
+
+    def one(row: int) -> list[Array]:
+        inputs = zip(names, batch, strict=True)
+        return session.run(None, {name: values[row : row + 1] for name, values in inputs})
+
+    outputs = on_threads(one, range(len(batch[0])))
+    return [np.concatenate(part) for part in zip(*outputs, strict=True)]
+
+
 def open_session(graph: bytes, weights: Arrays, threads: int) -> "InferenceSession | None":
     """Return a session, or None if this ONNX Runtime cannot run the graph."""
     import onnxruntime
@@ -193,7 +207,8 @@ def open_session(graph: bytes, weights: Arrays, threads: int) -> "InferenceSessi
     return session
 
 
-def _wants_gpu(device: str) -> bool:
+def wants_gpu(device: str) -> bool:
+    """Tell whether a setting means the GPU, importing torch only if there may be one."""
     check_choice("device", device, ("auto", "cpu", "cuda"))
     if device == "cpu" or (device == "auto" and not _has_driver()):
         return False

@@ -63,6 +63,14 @@ def trace(module: Any) -> tuple[bytes, list[str]]:
     return serialize(model).SerializeToString(), [weight.name for weight in weights]
 
 
+def optimized(traced: onnx_ir.Model) -> onnx.ModelProto:
+    """Fold a traced model's constants."""
+    with quietly():
+        # The high limits let it fold batch normalisation and rearranged weights of any size.
+        optimizer.optimize(traced, input_size_limit=1 << 24, output_size_limit=1 << 24)
+    return serialize(traced)
+
+
 def serialize(model: onnx_ir.Model) -> onnx.ModelProto:
     """Return a model's protocol buffer, without the notes that name this machine's files."""
     proto = onnx_ir.to_proto(model)

@@ -17,14 +17,15 @@ from windml.arrays import Array, Floats
 from windml.core.estimator import Model, Setting
 from windml.core.model_file import Arrays, State, take
 from windml.core.run import Run
-from windml.core.runtime import Runtime
+from windml.core.runtime import Runtime, wants_gpu
 from windml.datasets.images.decode import ImageLike, Images
 from windml.errors import InputError, check_range
 from windml.files import PathLike
 from windml.vision.labelled import LabelledSet
-from windml.vision.labeller import Labeller
+from windml.vision.labeller import Computer, Labeller
 from windml.vision.labels import GivenLabels, Labels, choose, headline_scores
 from windml.vision.recipe import Recipe
+from windml.vision.shortcut import MAX_SAMPLES, WORTH_MAKING, Shortcut
 
 if TYPE_CHECKING:  # Only training and explaining import torch.
     from torch import nn
@@ -216,7 +217,9 @@ class ImageClassifier(ClassifierMixin, Labeller):
         """Return a way to make the pipeline, on which later changes of settings have no effect."""
         snapshot = copy.copy(self)
         for name, value in vars(self).items():
-            if isinstance(value, Runtime | Model):  # An earlier fit's, which would be kept alive.
+            if isinstance(
+                value, Runtime | Shortcut | Model
+            ):  # An earlier fit's, which would be kept alive.
                 delattr(snapshot, name)
         return partial(snapshot.new_pipeline, pretrained, seed)
 
@@ -238,6 +241,10 @@ class ImageClassifier(ClassifierMixin, Labeller):
             chosen = self.labels_.encode(self._decide(held.probabilities), self.refusal)
             scores = headline_scores(metrics.class_report(held.targets > 0, chosen > 0))
             self.scores_ = {"validation": {"samples": len(chosen), **scores}}
+        self.shortcut_ = Shortcut()
+        if Shortcut.may_gain(self.runtime_.weights, self.input_shape_, len(data.samples)):
+            rows = np.random.default_rng(0).permutation(len(data.samples))[:MAX_SAMPLES]
+            self.shortcut_ = Shortcut(self._decode([data.samples[row] for row in rows]))
 
     def _learn(self, examples: Examples, run: Run, learner: Learner | None) -> Validation | None:
         """Train and calibrate the network. A domain adds here what else it learns."""
@@ -249,16 +256,33 @@ class ImageClassifier(ClassifierMixin, Labeller):
         self.history_ = pd.DataFrame(history)
         return held
 
-    def _computer(self) -> Callable[[Sequence[ImageLike]], tuple[Floats, Floats]]:
+    def _computer(self) -> Computer:
         predictor = self.runtime_.predictor(self.device)
 
         def compute(samples: Sequence[ImageLike]) -> tuple[Floats, Floats]:
-            [raw] = self.source.decode(samples, self.input_shape_, len(samples))
-            found, features = predictor([raw])
+            found, features = predictor([self._decode(samples)])
             found = found.astype(float)
             return found if self.labels_.multilabel else found / found.sum(1)[:, None], features
 
         return compute
+
+    def _label_computer(self, count: int) -> Computer:
+        if self.runtime_.is_lent or wants_gpu(self.device):
+            return self._computer()
+        predictor, rule = self.runtime_.predictor(), (self._decide, self.labels_.multilabel)
+        if count >= WORTH_MAKING:
+            self.shortcut_.make(self.runtime_, *rule)
+
+        def compute(samples: Sequence[ImageLike]) -> tuple[Floats, Floats]:
+            raw = self._decode(samples)
+            found = self.shortcut_.probabilities(raw, lambda some: predictor([some])[0], *rule)
+            return found, found[:, :0]
+
+        return compute
+
+    def _decode(self, samples: Sequence[ImageLike]) -> Array:
+        [raw] = self.source.decode(samples, self.input_shape_, len(samples))
+        return raw
 
     def _decide(self, probabilities: Floats) -> Array:
         rule, multilabel = self.runtime_.weights, self.labels_.multilabel
@@ -267,6 +291,9 @@ class ImageClassifier(ClassifierMixin, Labeller):
 
     def _get_state(self) -> tuple[State, Arrays]:
         graph, arrays = self.runtime_.pack()
+        if not self.runtime_.is_lent:
+            self.shortcut_.make(self.runtime_, self._decide, self.labels_.multilabel)
+            arrays |= self.shortcut_.arrays()
         state = {"labels": self.labels_.form, "history": self.history_.to_dict("list")}
         state |= {"graph": graph, "input_shape": self.input_shape_}
         return state, {**arrays, "seen": self.seen_}
@@ -274,7 +301,10 @@ class ImageClassifier(ClassifierMixin, Labeller):
     def _set_state(self, state: State, arrays: Arrays) -> None:
         self.labels_ = Labels(self.classes_, state["labels"])
         self.runtime_ = Runtime.unpack(self._builder(False), state.get("graph"), arrays)
-        self.input_shape_ = tuple(state["input_shape"])
+        self.input_shape_, self.shortcut_ = (
+            tuple(state["input_shape"]),
+            Shortcut.from_arrays(arrays),
+        )
         self.history_ = pd.DataFrame(state["history"])
         self.seen_ = take({"seen": np.empty(0, np.uint64), **arrays}, "seen", np.uint64, (None,))
         take(arrays, "threshold", np.float32, self.classes_.shape)

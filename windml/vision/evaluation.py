@@ -52,7 +52,9 @@ class Evaluation:
         return headline_scores(self.by_class)
 
 
-def predict_table(model: Labeller, X: Images, *, on_error: OnError | None = None) -> pd.DataFrame:
+def predict_table(
+    model: Labeller, X: Images, *, probabilities: bool = True, on_error: OnError | None = None
+) -> pd.DataFrame:
     """Name each sample, beside its prediction and each class's probability.
 
     Parameters
@@ -61,6 +63,8 @@ def predict_table(model: Labeller, X: Images, *, on_error: OnError | None = None
         Any fitted image model.
     X : path or sequence
         Samples, or a folder of them.
+    probabilities : bool
+        Whether to give them. Labels alone are often much quicker.
     on_error : callable, optional
         Gets the error for each sample that cannot be read, and lets the rest go on.
 
@@ -73,18 +77,23 @@ def predict_table(model: Labeller, X: Images, *, on_error: OnError | None = None
     ['sample', 'predicted', 'p_a', 'p_b']
     """
     samples = model.source.list(X)
+    if not probabilities:
+        return _name_labels(samples, *model.label(samples, on_error)).reset_index(drop=True)
     batches = [(batch.rows, batch.probabilities) for batch in model.analyse(samples, on_error)]
-    rows, probabilities = map(np.concatenate, zip(*batches, strict=True))
-    return _tabulate(model, samples, rows, probabilities).reset_index(drop=True)
+    rows, found = map(np.concatenate, zip(*batches, strict=True))
+    return _tabulate(model, samples, rows, found).reset_index(drop=True)
+
+
+def _name_labels(samples: Sequence[ImageLike], rows: Rows, labels: Array) -> pd.DataFrame:
+    names = [str(samples[row]) if is_path(samples[row]) else row for row in rows]
+    return pd.DataFrame({"sample": names, "predicted": pd.Series(list(labels), rows)}, rows)
 
 
 def _tabulate(
     model: Labeller, samples: Sequence[ImageLike], rows: Rows, probabilities: Floats
 ) -> pd.DataFrame:
     table = pd.DataFrame(probabilities, rows, [f"p_{label}" for label in model.classes_])
-    table.insert(0, "predicted", pd.Series(list(model.decide(probabilities)), rows))
-    table.insert(0, "sample", [str(samples[row]) if is_path(samples[row]) else row for row in rows])
-    return table
+    return pd.concat([_name_labels(samples, rows, model.decide(probabilities)), table], axis=1)
 
 
 def evaluate(

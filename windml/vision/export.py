@@ -1,28 +1,25 @@
 """An image model as one ONNX file, with its preparation and its labels inside."""
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 import onnx
-import onnx_ir
 import torch
 from onnx import helper, numpy_helper
-from onnxscript import optimizer
 
 from windml.core import tracing
 from windml.core.model_file import Arrays
+from windml.core.quantizing import quantize
 from windml.datasets.images.decode import Images
-from windml.errors import InputError, quietly
+from windml.errors import InputError
 from windml.files import PathLike, atomic_path
 from windml.vision.classifier import ImageClassifier
 from windml.vision.labels import choose
 from windml.vision.pipeline import Pipeline
 
 MAX_CALIBRATION = 128
-INTEGER_LAYERS = ("Conv", "Relu", "Clip", "Add", "MaxPool")
 
 
 class _Deciding(torch.nn.Module):
@@ -87,10 +84,9 @@ def export_onnx(
         output_names=["probabilities", "choice"],
         dynamic_shapes=({0: "batch"},),
     )
-    exported = optimized(traced)
+    exported = tracing.optimized(traced)
     if int8 is not None:
-        with quietly():
-            exported = _quantize(exported, _calibration(model, int8))
+        exported = quantize(exported, _calibration(model, int8))
     graph = exported.graph
     del graph.value_info[:]
     if name == "images":
@@ -109,51 +105,6 @@ def _calibration(model: ImageClassifier, given: Images) -> list[Arrays]:
     rows = np.random.default_rng(0).permutation(len(samples))[:MAX_CALIBRATION]
     batches = model.source.decode([samples[row] for row in rows], model.input_shape_, 4)
     return [{model.source.name: batch} for batch in batches]
-
-
-def _quantize(exported: onnx.ModelProto, batches: list[Arrays]) -> onnx.ModelProto:
-    from onnxruntime import quantization
-
-    class Reader(quantization.CalibrationDataReader):
-        def get_next(self) -> Arrays | None:
-            return batches.pop() if batches else None
-
-    kinds, names = _worth_quantizing(exported.graph)
-    how = {"per_channel": True, "op_types_to_quantize": sorted(kinds), "nodes_to_quantize": names}
-    # Without VNNI, x86 sums pairs of products in 16 bits, which only weights of 7 bits fit. The
-    # file may run on any processor, so this does not depend on the one that exports it.
-    how["reduce_range"] = True
-    with tempfile.TemporaryDirectory() as folder:
-        target = Path(folder) / "int8.onnx"
-        if "MatMul" in kinds:  # A transformer's outliers call for a scale that follows the input.
-            quantization.quantize_dynamic(exported, target, **how)
-        else:
-            unsigned = quantization.QuantType.QUInt8
-            quantization.quantize_static(
-                exported, target, Reader(), activation_type=unsigned, **how
-            )
-        return onnx.load(target)
-
-
-def _worth_quantizing(graph: onnx.GraphProto) -> tuple[set[str], list[str]]:
-    """Return the kinds and names of the layers that gain from 8 bits."""
-    nodes, sizes = list(graph.node), {each.name: np.prod(each.dims) for each in graph.initializer}
-    # Small layers would save nothing, and the first and last are the most sensitive.
-    chosen = [
-        node
-        for node in nodes
-        if node.op_type in ("Conv", "Gemm", "MatMul") and sizes.get(node.input[1], 0) > 2000
-    ]
-    rectified = {node.input[0] for node in nodes if node.op_type in ("Relu", "Clip")}
-    run = [at for at, n in enumerate(nodes) if n.op_type == "Conv" and n.output[0] in rectified]
-    if products := [node for node in chosen if node.op_type == "MatMul"]:
-        chosen = products
-    elif len(run) > 1:  # Between rectified convolutions, all can stay in 8 bits.
-        start = run[0] if nodes[run[0]] in chosen else run[1]
-        chosen += [node for node in nodes[start : run[-1] + 2] if node.op_type in INTEGER_LAYERS]
-    if not chosen:
-        raise InputError("This network has no layer that gains from int8. Export it without.")
-    return {node.op_type for node in chosen}, [node.name for node in chosen]
 
 
 def resizing(source: str, side: str, target: str) -> list[onnx.NodeProto]:
@@ -182,14 +133,6 @@ def resizing(source: str, side: str, target: str) -> list[onnx.NodeProto]:
 def parse_nodes(text: str) -> list[onnx.NodeProto]:
     """Return the node on each line of some text in ONNX's own syntax."""
     return [onnx.parser.parse_node(line) for line in text.strip().splitlines()]
-
-
-def optimized(traced: onnx_ir.Model) -> onnx.ModelProto:
-    """Fold a traced model's constants."""
-    with quietly():
-        # The high limits let it fold batch normalisation and rearranged weights of any size.
-        optimizer.optimize(traced, input_size_limit=1 << 24, output_size_limit=1 << 24)
-    return tracing.serialize(traced)
 
 
 def check_onnx_name(path: PathLike) -> None:

@@ -7,13 +7,15 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from windml.arrays import Array, Floats
+from windml.arrays import Array, Floats, Rows
 from windml.core.estimator import Model
 from windml.datasets.images.decode import ImageLike, Images
 from windml.errors import OnError
 from windml.vision.analysis import Analysis, in_batches
 from windml.vision.labels import GivenLabels, Labels
 from windml.vision.sources import PhotoSource, Source
+
+Computer = Callable[[Sequence[ImageLike]], tuple[Floats, Floats]]
 
 
 class Labeller(Model):
@@ -47,7 +49,20 @@ class Labeller(Model):
 
     def predict(self, X: Images) -> Array:
         """Return each image's label, in the form in which labels were given."""
-        return self.decide(self.predict_proba(X))
+        return self.label(X)[1]
+
+    def label(self, X: Images, on_error: OnError | None = None) -> tuple[Rows, Array]:
+        """Return the positions of the samples that can be read, and their labels.
+
+        ``on_error`` is as for `analyse`.
+        """
+        self.check_fitted()
+        samples = self.source.list(X)
+        batches = in_batches(self._label_computer(len(samples)), samples, on_error)
+        nothing = np.arange(0), np.empty((0, len(self.classes_)))
+        parts = [nothing, *((batch.rows, batch.probabilities) for batch in batches)]
+        rows, probabilities = map(np.concatenate, zip(*parts, strict=True))
+        return rows, self.decide(probabilities)
 
     def decide(self, probabilities: Floats) -> Array:
         """Turn the result of `predict_proba` into that of `predict`."""
@@ -71,8 +86,12 @@ class Labeller(Model):
         """The number of features that `analyse` gives."""
 
     @abstractmethod
-    def _computer(self) -> Callable[[Sequence[ImageLike]], tuple[Floats, Floats]]:
+    def _computer(self) -> Computer:
         """Return a function from a batch of samples to its probabilities and features."""
+
+    def _label_computer(self, count: int) -> Computer:
+        """As `_computer`, for so many samples of which only the labels have to be exact."""
+        return self._computer()
 
     @abstractmethod
     def _decide(self, probabilities: Floats) -> Array:

@@ -14,7 +14,7 @@ from windml.damage.detection.views import plan_views
 from windml.damage.inspection.blades import MIN_BLADE
 from windml.files import PathLike, atomic_path
 from windml.vision import BladeSegmenter
-from windml.vision.export import check_onnx_name, optimized, parse_nodes, resizing
+from windml.vision.export import check_onnx_name, parse_nodes, resizing
 from windml.vision.segmentation.tuned import TunedNetwork
 
 
@@ -107,7 +107,7 @@ def _part(
     traced = tracing.to_onnx(
         module, examples, input_names=inputs, output_names=outputs, dynamic_shapes=free_axes
     )
-    return onnx.compose.add_prefix(optimized(traced), f"{name}_")
+    return onnx.compose.add_prefix(tracing.optimized(traced), f"{name}_")
 
 
 def _each_view(network: onnx.GraphProto) -> onnx.GraphProto:
