@@ -15,13 +15,13 @@ from windml import metrics
 from windml.core.estimator import Setting
 from windml.errors import InputError, check_choice
 from windml.faults.forecaster import FaultForecaster
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.read import Time, as_log, as_time, last_tenth_from
 from windml.faults.logs.sources import Sources
 from windml.faults.next_event.answers import answer_events
 from windml.faults.next_event.examples import split_shuffled
 from windml.faults.next_event.markov import Markov
 from windml.faults.next_event.task import check_enough
+from windml.faults.seconds import to_seconds
 from windml.reporting.progress import track
 
 BASELINES = {"most frequent": 0, "Markov": 2}

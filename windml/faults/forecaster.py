@@ -14,7 +14,7 @@ from windml.core.model_file import Arrays, State
 from windml.cores import side_by_side
 from windml.errors import InputError, check_range
 from windml.faults.fleet.silence import check_fresh, fresh_until
-from windml.faults.logs.clean import Cleaning, Vocabulary, to_seconds
+from windml.faults.logs.clean import Cleaning, Vocabulary
 from windml.faults.logs.read import Time, as_log, as_time, last_tenth_from, log_until
 from windml.faults.logs.sources import Sources
 from windml.faults.next_event import examples
@@ -25,6 +25,7 @@ from windml.faults.paper.gru import GRU
 from windml.faults.risk.forecast import as_times, learn_risk, risk_table
 from windml.faults.risk.model import DEFAULT_HORIZONS, Horizons, RiskModel, horizon_seconds
 from windml.faults.risk.timeline import Timeline
+from windml.faults.seconds import to_seconds
 from windml.faults.stoppages.kinds import KINDS
 from windml.faults.stoppages.marking import (
     NO_STOPS,

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from windml.errors import check_range
+from windml.faults.seconds import DAY, HOUR, MINUTE
 
-MINUTE, HOUR, DAY = 60, 3600, 86_400
 # How often a story begins on one turbine in a day, and its events: the code, the chance that
 # the story gets this far, and the least and most seconds after the event before.
 STORIES = (

@@ -5,8 +5,8 @@ import pandas as pd
 
 from windml.faults.fleet.moment import Fleet
 from windml.faults.logs.categories import no_data_rows
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.read import described
+from windml.faults.seconds import from_seconds, to_seconds
 from windml.faults.stoppages.grouping import join_alarms
 from windml.faults.stoppages.kinds import KIND_OF_STATE, STATES
 
@@ -42,8 +42,7 @@ def divide_time(fleet: Fleet, cuts: pd.DatetimeIndex) -> pd.DataFrame:
     table = pd.concat(parts, ignore_index=True)
     table["hours"] = (table["end"] - table["start"]) / 3600
     for name in ("start", "end"):
-        times = pd.to_datetime((table[name] * 1e6).round().astype(np.int64), unit="us", utc=True)
-        table[name] = times.dt.tz_convert(cuts.tz)
+        table[name] = from_seconds(table[name], cuts.tz)
     stops = table[table["state"] >= 0]
     kinds = pd.Series(KIND_OF_STATE[stops["state"]], stops.index, str)
     return table.assign(kind=kinds).join(causes(fleet, stops["row"])).drop(columns="row")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ import pandas as pd
 from windml.faults.health import residuals
 from windml.faults.health.model import NormalBehaviour, departures
 from windml.faults.health.power_curve import icing_spells
-from windml.faults.health.residuals import PER_DAY, SHIFT, STALE
+from windml.faults.health.residuals import DAILY_SHIFTS, SHIFT, STALE
 from windml.faults.health.series import STEP, Series
 from windml.faults.health.signals import POWER
+from windml.faults.seconds import HOUR, from_seconds
 
 ALERT, NORMAL, NOT_ASSESSED = "alert", "normal", "not assessed"
 DRIFT, JUMP, SHORTFALL, ICING = "drift", "jump", "shortfall", "possible icing"
@@ -47,6 +49,68 @@ class Health:
     expected: pd.DataFrame = field(repr=False)
 
 
+Alert = tuple[str, str, float, float, float, str, bool, float]  # The columns of ALERTS.
+
+
+@dataclass
+class _Comparison:
+    """One turbine beside its model, by shift, and the spells of icing that were set aside."""
+
+    turbine: str
+    measured: pd.DataFrame
+    expected: pd.DataFrame
+    departures: pd.DataFrame
+    lost_kwh: pd.Series
+    icing: list[Alert]
+
+
+def _compare(model: NormalBehaviour, series: Series, now: float, device: str) -> _Comparison:
+    normal, names, icing = model.expected(series, device), model.monitored, []
+    found = departures(series, normal)
+    curves = model.arrays["curves"][model.turbines.index(series.turbine)]
+    for first, last, lost in icing_spells(series, model.roles, curves, model.rated):
+        start, end = series.seconds[first], min(series.seconds[last] + STEP, now)
+        excess, is_open = -lost * HOUR / max(end - start, STEP), last >= len(found) - 3
+        icing.append((series.turbine, POWER, start, end, excess, ICING, is_open, lost))
+        found[first : last + 1, -1] = np.nan
+    lacking = pd.Series(found[series.producing, -1] * STEP / HOUR)
+    return _Comparison(
+        series.turbine,
+        residuals.by_shift(series, np.c_[series.signals, series.conditions[:, 0]], names),
+        residuals.by_shift(series, normal, names),
+        residuals.by_shift(series, found, names, residuals.SPIKE),
+        lacking.groupby(series.seconds[series.producing] // SHIFT).sum(),
+        icing,
+    )
+
+
+def _judge(
+    compared: _Comparison, own: pd.Series, limit: float, renewed: list[int], now: float
+) -> tuple[list[Alert], str, str]:
+    """Return a signal's alerts, its status, and the reason for it, from its ``own`` departures."""
+    name, present = str(own.name), int(now // SHIFT)
+    lasting, alerts, any_open = residuals.excess(own, limit, renewed), [], False
+    for episode in residuals.episodes(lasting, own, limit):
+        is_open = episode.is_open and episode.last >= max(renewed, default=0)
+        any_open |= is_open
+        start, end = (min((at + 1) * SHIFT, now) for at in episode[:2])
+        about = compared.turbine, name, start, end
+        if name != POWER:
+            kind = JUMP if episode.is_jump else DRIFT
+            alerts.append((*about, episode.excess, kind, is_open, np.nan))
+        elif episode.excess > 0:
+            lost = compared.lost_kwh.loc[episode.first - residuals.PERSISTING : episode.last].sum()
+            alerts.append((*about, -episode.excess, SHORTFALL, is_open, lost))
+    if any_open:
+        return alerts, ALERT, ""
+    is_fresh = len(lasting) and lasting.index[-1] >= max([present - STALE, *renewed])
+    # A day of production without a usable reading leaves the signal unknown.
+    if is_fresh and compared.measured[POWER].loc[lasting.index[-1] + 1 :].count() < DAILY_SHIFTS:
+        return alerts, NORMAL, ""
+    why = _why_not(name, compared.measured, compared.expected, present, bool(renewed))
+    return alerts, NOT_ASSESSED, why
+
+
 def assess(
     model: NormalBehaviour,
     turbines: Iterator[Series],
@@ -55,76 +119,29 @@ def assess(
     device: str,
 ) -> Health:
     """Compare each turbine with its model, and then with the fleet."""
-    names, limits = model.monitored, model.limits
-    measured, expected, raw, losses, statuses, strangers = {}, {}, {}, {}, [], []
-    alerts: list[tuple[object, ...]] = []
+    names, compared, strangers, statuses = model.monitored, {}, [], []
     for series in turbines:
-        turbine = series.turbine
-        if turbine not in model.turbines:
-            strangers.append(turbine)
-            continue
-        normal = model.expected(series, device)
-        found = departures(series, normal)
-        curves = model.arrays["curves"][model.turbines.index(turbine)]
-        for first, last, lost in icing_spells(series, model.roles, curves, model.rated):
-            start, end = series.seconds[first], min(series.seconds[last] + STEP, now.timestamp())
-            is_open = last >= len(found) - 3
-            alerts.append(
-                (
-                    turbine,
-                    POWER,
-                    start,
-                    end,
-                    -lost * 3600 / max(end - start, STEP),
-                    ICING,
-                    is_open,
-                    lost,
-                )
-            )
-            found[first : last + 1, -1] = np.nan
-        raw[turbine] = residuals.by_shift(series, found, names, residuals.SPIKE)
-        readings = np.c_[series.signals, series.conditions[:, 0]]
-        measured[turbine] = residuals.by_shift(series, readings, names)
-        expected[turbine] = residuals.by_shift(series, normal, names)
-        lacking = pd.Series(found[series.producing, -1] * STEP / 3600)
-        losses[turbine] = lacking.groupby(series.seconds[series.producing] // SHIFT).sum()
-    present = int(now.timestamp() // SHIFT)
-    for turbine, table in residuals.without_shared(raw).items():
-        for name in names:
-            new = renewals["end"][(renewals["turbine"] == turbine) & (renewals["signal"] == name)]
-            renewed = (new // SHIFT).astype(int).tolist()
-            lasting = residuals.excess(table[name], limits.at[turbine, name], renewed)
-            is_fresh = len(lasting) and lasting.index[-1] >= max([present - STALE, *renewed])
-            # A day of production without a usable reading leaves the signal unknown.
-            is_fresh = (
-                is_fresh and measured[turbine][POWER].loc[lasting.index[-1] + 1 :].count() < PER_DAY
-            )
-            status = NORMAL if is_fresh else NOT_ASSESSED
-            for episode in residuals.episodes(lasting, table[name], limits.at[turbine, name]):
-                is_open = episode.is_open and episode.last >= max(renewed, default=0)
-                status = ALERT if is_open else status
-                times = (min((at + 1) * SHIFT, now.timestamp()) for at in episode[:2])
-                if name != POWER:
-                    manner = JUMP if episode.is_jump else DRIFT
-                    alerts.append((turbine, name, *times, episode.excess, manner, is_open, np.nan))
-                elif episode.excess > 0:
-                    lost = (
-                        losses[turbine]
-                        .loc[episode.first - residuals.PERSISTING : episode.last]
-                        .sum()
-                    )
-                    alerts.append(
-                        (turbine, name, *times, -episode.excess, SHORTFALL, is_open, lost)
-                    )
-            why = _why_not(name, measured[turbine], expected[turbine], present, bool(renewed))
-            statuses.append((turbine, name, status, why if status == NOT_ASSESSED else ""))
+        if series.turbine in model.turbines:
+            compared[series.turbine] = _compare(model, series, now.timestamp(), device)
+        else:
+            strangers.append(series.turbine)
+    alerts = [spell for each in compared.values() for spell in each.icing]
+    own = residuals.without_shared({name: each.departures for name, each in compared.items()})
+    for turbine, name in product(own, names):
+        new = renewals["end"][(renewals["turbine"] == turbine) & (renewals["signal"] == name)]
+        limit, renewed = model.limits.at[turbine, name], (new // SHIFT).astype(int).tolist()
+        found, *status = _judge(
+            compared[turbine], own[turbine][name], limit, renewed, now.timestamp()
+        )
+        alerts += found
+        statuses.append((turbine, name, *status))
     table = pd.DataFrame(alerts, columns=ALERTS).astype(
         {"excess": float, "open": bool, "lost_kwh": float}
     )
-    table = table.assign(**{edge: _times(table[edge], now) for edge in ("start", "end")})
+    table = table.assign(**{edge: from_seconds(table[edge], now.tz) for edge in ("start", "end")})
     others = (
         not_assessed(strangers, names, "it has no history in the model"),
-        not_assessed(sorted(set(model.turbines) - set(raw)), names, ABSENT),
+        not_assessed(sorted(set(model.turbines) - set(compared)), names, ABSENT),
     )
     signals = pd.concat([pd.DataFrame(statuses, columns=STATUSES), *others], ignore_index=True)
     is_iced = signals["turbine"].isin(table["turbine"][table["open"] & (table["kind"] == ICING)])
@@ -132,7 +149,8 @@ def assess(
     return Health(
         table.sort_values(["start", "turbine"], ignore_index=True),
         signals,
-        *(_by_time(means, now) for means in (measured, expected)),
+        _by_time({name: each.measured for name, each in compared.items()}, now),
+        _by_time({name: each.expected for name, each in compared.items()}, now),
     )
 
 
@@ -145,7 +163,7 @@ def not_assessed(turbines: list[str], signals: list[str], reason: str) -> pd.Dat
 def _why_not(
     name: str, measured: pd.DataFrame, expected: pd.DataFrame, present: int, is_renewed: bool
 ) -> str:
-    produced = measured[POWER].dropna().loc[present - STALE :].index[-PER_DAY:]
+    produced = measured[POWER].dropna().loc[present - STALE :].index[-DAILY_SHIFTS:]
     readings, normal = measured.loc[produced], expected.loc[produced]
     if not len(produced):
         return "the data shows no production in kW in the last week"
@@ -156,16 +174,9 @@ def _why_not(
     return "the part is new" if is_renewed else "it has produced for under two days"
 
 
-def _times(seconds: pd.Series | pd.Index, like: pd.Timestamp) -> pd.DatetimeIndex:
-    return (
-        pd.to_datetime(np.asarray(seconds, np.int64), unit="s", utc=True)
-        .tz_convert(like.tz)
-        .as_unit("us")
-    )
-
-
 def _by_time(means: dict[str, pd.DataFrame], like: pd.Timestamp) -> pd.DataFrame:
     timed = {
-        name: table.set_axis(_times(table.index * SHIFT, like)) for name, table in means.items()
+        name: table.set_axis(from_seconds(table.index * SHIFT, like.tz))
+        for name, table in means.items()
     }
     return pd.concat(timed, names=["turbine", "time"])

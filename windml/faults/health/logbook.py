@@ -7,15 +7,14 @@ from windml.arrays import Flags
 from windml.errors import warn
 from windml.faults.health.series import Series
 from windml.faults.health.signals import Roles, names_part, says
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.identity import UNNAMED
 from windml.faults.logs.read import as_log
 from windml.faults.logs.sources import Sources
+from windml.faults.seconds import DAY, to_seconds
 from windml.faults.stoppages.grouping import find_stoppages
 from windml.faults.stoppages.kinds import UNPLANNED
 from windml.faults.stoppages.marking import Patterns
 
-DAY = 86_400
 BEFORE_FAILURE, AFTER_FAILURE = 30 * DAY, 2 * DAY
 LONG_STOPPAGE, BEFORE_STOPPAGE = pd.Timedelta(hours=4), 2 * DAY
 COLUMNS = ["turbine", "signal", "start", "end", "is_new"]

@@ -11,17 +11,18 @@ from windml.faults.health.series import Series
 from windml.faults.health.signals import POWER
 
 SHIFT = 6 * 3600  # Seconds over which residuals are averaged.
-PER_DAY, LEAST_ROWS = 4, 6
+DAILY_SHIFTS, LEAST_ROWS = 4, 6
 PERSISTING = 8  # Shifts of production, whose median is the excess.
-BASELINE, UNTIL = 45 * PER_DAY, 10 * PER_DAY  # The shifts that give a signal's own recent level.
+# The shifts that give a signal's own recent level.
+BASELINE, UNTIL = 45 * DAILY_SHIFTS, 10 * DAILY_SHIFTS
 LEEWAY = 0.75  # The share of a limit by which that level may differ from the model's.
-SETTLING = 7 * PER_DAY  # Shifts in which a new part shows its level.
-QUIET = 10 * PER_DAY  # Shifts that part two episodes.
+SETTLING = 7 * DAILY_SHIFTS  # Shifts in which a new part shows its level.
+QUIET = 10 * DAILY_SHIFTS  # Shifts that part two episodes.
 SPIKE = 15.0  # Degrees.
 MOST_SHARED = (
     10.0  # Degrees. What most of a fleet has beyond that is no weather, but a serial fault.
 )
-STALE = 7 * PER_DAY  # Shifts without production, after which a signal is not assessed.
+STALE = 7 * DAILY_SHIFTS  # Shifts without production, after which a signal is not assessed.
 
 
 class Episode(NamedTuple):
@@ -94,21 +95,21 @@ def episodes(lasting: pd.Series, residuals: pd.Series, limit: float) -> Iterator
         raised = np.flatnonzero(values > level / 2)
         for run in np.split(raised, np.flatnonzero(np.diff(raised) > QUIET) + 1):
             is_over = values[run] > level
-            over = run[(is_over & (is_over.cumsum() >= PER_DAY)) | (values[run] > 1.5 * level)]
+            over = run[(is_over & (is_over.cumsum() >= DAILY_SHIFTS)) | (values[run] > 1.5 * level)]
             if not len(over):
                 continue
             first, last = lasting.index[[over[0], run[-1]]]
             is_jump = _is_jump(sign * residuals.dropna().loc[:first].to_numpy()[-3 * PERSISTING :])
             if sign > 0 or is_jump or values[run].max() > 2.5 * level:
                 peak = sign * values[run].max()
-                yield Episode(first, last, peak, is_jump, run[-1] >= len(values) - 2 * PER_DAY)
+                yield Episode(first, last, peak, is_jump, run[-1] >= len(values) - 2 * DAILY_SHIFTS)
 
 
 def _is_jump(before: Floats) -> bool:
     """Tell whether the rise before an alert came within a shift or two, and then held."""
     steps = [
         (np.median(before[at + 1 :]) - np.median(before[:at]), at)
-        for at in range(max(len(before) - PERSISTING - PER_DAY, 2), len(before) - 2)
+        for at in range(max(len(before) - PERSISTING - DAILY_SHIFTS, 2), len(before) - 2)
     ]
     for rise, at in steps:
         low, high = before[:at][-PERSISTING:], before[at + 1 :]
@@ -134,7 +135,9 @@ def set_limits(
     own = own[floors.index].astype(float) / 1.28  # As a standard deviation.
     usual = own.median().fillna(floors / 2)
     scatter = own.fillna(usual).clip(lower=usual, axis=1)
-    years = sum(np.ptp(table.index) for table in held_out.values() if len(table)) / PER_DAY / 365
+    years = (
+        sum(np.ptp(table.index) for table in held_out.values() if len(table)) / DAILY_SHIFTS / 365
+    )
     for multiple in np.arange(5, 8.1, 0.25):
         limits = (multiple * scatter).clip(lower=floors, axis=1)
         alerts = (

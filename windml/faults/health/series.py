@@ -12,10 +12,10 @@ from windml.datasets.tables import values
 from windml.datasets.tables.quantities import NO_READING
 from windml.errors import InputError
 from windml.faults.health.signals import POWER, WIND, Roles
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.identity import UNNAMED
 from windml.faults.logs.scada import read_scada
 from windml.faults.logs.sources import Sources
+from windml.faults.seconds import to_seconds
 
 STEP, PER_DAY = 600, 144  # Seconds between the grid's points, and their number in a day.
 BRIDGED = 6  # Points. A longer gap is taken as a stop, in which the turbine cools.

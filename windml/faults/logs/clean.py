@@ -5,12 +5,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from windml.arrays import Floats, Integers, Rows
 from windml.core.model_file import State
 from windml.errors import InputError, as_seconds, check_range
 from windml.faults.logs.codes import blade_groups, mask_readings
+from windml.faults.seconds import to_seconds
 
 MAX_CODES = 5000
 
@@ -74,12 +75,6 @@ class Events:
         for back in range(length):
             followed[np.maximum(self.latest - back, self.bounds[:-1])] = False
         return np.flatnonzero(followed)
-
-
-def to_seconds(times: ArrayLike) -> NDArray[np.float64]:
-    """Return seconds since 1970, in UTC if the times have a zone."""
-    moments = pd.DatetimeIndex(times, copy=False)
-    return np.asarray((moments if moments.unit == "us" else moments.as_unit("us")).asi8 / 1e6)
 
 
 @dataclass

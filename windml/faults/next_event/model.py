@@ -10,9 +10,10 @@ import pandas as pd
 from windml.arrays import Floats, Rows
 from windml.core.model_file import Arrays
 from windml.errors import InputError, check_range, warn
-from windml.faults.logs.clean import Cleaning, Events, Vocabulary, to_seconds
+from windml.faults.logs.clean import Cleaning, Events, Vocabulary
 from windml.faults.next_event import answers
 from windml.faults.next_event.task import Task
+from windml.faults.seconds import to_seconds
 
 CODES_CHECKED = 200
 

@@ -11,7 +11,8 @@ from windml.errors import InputError, check_range
 from windml.faults.logs.read import as_log
 from windml.faults.logs.sources import Sources
 from windml.faults.risk.model import DEFAULT_HORIZONS, STEP, Horizons, RiskModel, horizon_seconds
-from windml.faults.risk.timeline import DAY, HOUR, Moments, Timeline
+from windml.faults.risk.timeline import Moments, Timeline
+from windml.faults.seconds import DAY, HOUR
 from windml.faults.stoppages.marking import Kinds, Patterns, require_stops
 
 EPISODE_GAP = HOUR  # A stop after this long without one begins an episode.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from windml.arrays import Flags
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.read import Time, as_time
 from windml.faults.risk.model import RiskModel
-from windml.faults.risk.timeline import DAY, Moments, Timeline
+from windml.faults.risk.timeline import Moments, Timeline
+from windml.faults.seconds import DAY, to_seconds
 
 
 def learn_risk(log: pd.DataFrame, stop: Flags, seed: int) -> RiskModel | None:

@@ -14,7 +14,8 @@ from windml.arrays import Flags, Floats, Rows
 from windml.core.model_file import Arrays, State, take
 from windml.errors import InputError, as_seconds
 from windml.faults.risk.regression import regress
-from windml.faults.risk.timeline import CODE_SCALES, DAY, HOUR, N_GENERAL, Moments, Timeline
+from windml.faults.risk.timeline import CODE_SCALES, N_GENERAL, Moments, Timeline
+from windml.faults.seconds import DAY, HOUR
 
 Horizons = str | timedelta | Sequence[str | timedelta]
 

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from windml.arrays import Flags, Floats, Integers, Rows
-from windml.faults.logs.clean import to_seconds
+from windml.faults.seconds import DAY, HOUR, to_seconds
 
-HOUR, DAY = 3600.0, 86_400.0
 ACTIVITY_SCALES = np.array([HOUR / 6, HOUR, 6 * HOUR, DAY, 7 * DAY])
 CODE_SCALES = np.array([HOUR / 2, 2 * HOUR, 8 * HOUR])
 N_GENERAL = 3 * len(ACTIVITY_SCALES) + 8

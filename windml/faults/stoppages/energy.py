@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from windml.arrays import Floats
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.scada import scada_for
 from windml.faults.logs.sources import Sources
+from windml.faults.seconds import to_seconds
 
 
 def lost_energy(spans: pd.DataFrame, log: pd.DataFrame, scada: Sources | None) -> Floats:

@@ -5,10 +5,10 @@ import pandas as pd
 
 from windml.arrays import Flags, Integers
 from windml.errors import InputError, as_seconds
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.read import STILL_ON, as_log
 from windml.faults.logs.scada import scada_for
 from windml.faults.logs.sources import Sources
+from windml.faults.seconds import to_seconds
 from windml.faults.stoppages.energy import lost_energy
 from windml.faults.stoppages.kinds import FORCED, KIND_OF_STATE, STATES
 from windml.faults.stoppages.marking import Patterns, as_list, matches, require_marked, stop_states

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from windml.arrays import Floats, Rows
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.read import described
-from windml.faults.triage.cases import DAY, EDGES, HOUR, WAIT, Cases
+from windml.faults.seconds import DAY, HOUR, to_seconds
+from windml.faults.triage.cases import EDGES, WAIT, Cases
 from windml.faults.triage.model import TriageModel
 from windml.reporting.words import spell_duration
 

@@ -10,13 +10,12 @@ from scipy import sparse
 
 from windml.arrays import Flags, Floats, Integers
 from windml.faults.fleet.silence import last_moment
-from windml.faults.logs.clean import to_seconds
 from windml.faults.logs.read import Time, as_time
+from windml.faults.seconds import DAY, HOUR, MINUTE, to_seconds
 from windml.faults.stoppages.grouping import join_alarms, stop_alarms
 from windml.faults.stoppages.kinds import FORCED
 from windml.faults.stoppages.marking import Patterns, marked_rows
 
-MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
 CENTURY = 36_500 * DAY  # Added for each group, it sorts times group by group.
 WAIT = MINUTE  # After the first alarm. Nothing later goes into the description.
 EDGES = np.array([WAIT, 10 * MINUTE, HOUR, 4 * HOUR, DAY, 4 * DAY])  # Of the durations.

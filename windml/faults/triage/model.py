@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 from windml.arrays import Floats, Rows
 from windml.core.model_file import Arrays, State, take
 from windml.core.trees import Trees
-from windml.faults.logs.clean import to_seconds
+from windml.faults.seconds import DAY, to_seconds
 from windml.faults.triage.boosting import boost
-from windml.faults.triage.cases import DAY, EDGES, N_NUMBERS, Cases
+from windml.faults.triage.cases import EDGES, N_NUMBERS, Cases
 
 QUESTIONS = len(EDGES) + 1  # Outlasting each edge, and stopping again.
 MAX_CASES, MAX_TOKENS, TREE_TOKENS = 20_000, 2000, 300
