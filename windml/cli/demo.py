@@ -24,6 +24,7 @@ INTRODUCTION = [
     "Beside this page, samples/ holds the files and models/ the models. The command under each "
     "job runs in samples/.",
 ]
+TRAINED_UNTIL = "2024-03-01"
 NOW = "2024-03-26T14:00"  # In the sample log, a gearbox has just tripped.
 
 
@@ -66,13 +67,14 @@ def show_faults(setup: Setup) -> Result:
     """Make a visit list from an alarm log and SCADA data."""
     log = faults.read_log(setup.files / "alarms")
     scada = faults.read_scada(setup.files / "scada", signals=True)
-    tested = faults.evaluate(faults.FaultForecaster(**setup.settings), log)
+    model = faults.FaultForecaster(**setup.settings).fit(log[log["time"] < TRAINED_UNTIL])
+    later = model.backtest(log, since=TRAINED_UNTIL)
     health = faults.HealthMonitor(steps=200, **setup.settings)
-    health.fit(scada[scada["time"] < "2024-03-01"]).save(setup.models / "health.windml")
-    tested.model.save(setup.models / "faults.windml")
-    report = faults.fleet_report(log, tested.model, at=NOW, scada=scada, health=health)
+    health.fit(scada[scada["time"] < TRAINED_UNTIL]).save(setup.models / "health.windml")
+    model.save(setup.models / "faults.windml")
+    report = faults.fleet_report(log, model, at=NOW, scada=scada, health=health)
     chances = {"over_1h": "lasts over 1 h", "over_4h": "over 4 h", "again_24h": "again in a day"}
-    stoppages = tested.model.triage(log, at=NOW).tail(3)[["turbine", "start", "alarm", *chances]]
+    stoppages = model.triage(log, at=NOW).tail(3)[["turbine", "start", "alarm", *chances]]
     stoppages[list(chances)] = stoppages[list(chances)].map("{:.0%}".format)
     parts: list[Part] = [
         f"This is the visit list of {report.at:%Y-%m-%d at %H:%M}, from the alarm log and the "
@@ -92,7 +94,8 @@ def show_faults(setup: Setup) -> Result:
             "--scada scada/ --health ../models/health.windml -o fleet.html"
         )
     )
-    return Result("Share of next alarms predicted rightly", tested.scores["accuracy"][0], parts)
+    right = (later["predicted"] == later["actual"]).mean()
+    return Result("Share of next alarms predicted rightly", right, parts)
 
 
 def show_damage(setup: Setup) -> Result:
