@@ -4,9 +4,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 import windml
+from benchmarks.icing_test_set import ice_photos
 from benchmarks.winter.blind import BLIND
 from benchmarks.winter.frames import cases
 from windml import icing
@@ -33,6 +34,21 @@ def test_what_cannot_be_seen_is_never_ice(finder, data):
     labels = finder.predict([case.image for case in cases("envA", "train", list(BLIND), 1, seed=5)])
     assert "ice" not in labels
     assert (labels == "unusable").mean() > 0.7
+
+
+def test_a_cover_of_a_new_pattern_is_unusable(finder, data, monkeypatch):
+    data("icing")
+    ice = np.asarray(ice_photos("train")[-1].convert("L"))
+    pattern = np.pad(ice, [(0, 330 - ice.shape[0]), (0, 520 - ice.shape[1])], "symmetric")
+    photo = ImageOps.autocontrast(Image.fromarray(pattern), 1)
+    monkeypatch.setattr("benchmarks.winter.weather._frost_photo", lambda name: photo)
+    frames = [case.image for case in cases("envA", "train", ["thick frost"], 4, seed=21)]
+    assert set(finder.predict(frames)) == {"unusable"}
+
+
+def test_the_segmenter_can_be_left_as_it_is(park, synthesizer, monkeypatch):
+    monkeypatch.delattr(icing.BladeSegmenter, "fit")
+    icing.IceFinder(steps=1).fit(park.blades[:2], synthesizer, park.masks[:2], tune_segmenter=False)
 
 
 def test_real_blades_of_other_sites_are_not_ice(finder, data):

@@ -16,6 +16,7 @@ LEAST_BLADE = 150  # Pixels of the tiles, below which a frame is background.
 SURE = 1.0  # The logit from which a pixel counts towards the verdict.
 ICE_PIXELS, ICE_SHARE = 110.0, 0.019  # Ice takes so many such pixels, and this share of the blade.
 NIGHT = 24  # Of 255 levels of brightness.
+SUSPECT = -2.0  # The logit from which a place is hidden. A cover that is new stays below zero.
 COVERED = 0.5  # The share of the frame, or of its blade, from which it is too hidden to judge.
 
 
@@ -77,7 +78,7 @@ class Search(nn.Module):
 
 def _hiding(square: Tensor, logits: Tensor, rough: Tensor) -> Tensor:
     """Return how covered or dark a frame is, where 1 is the limit."""
-    hidden = (functional.avg_pool2d(logits, 4)[0, 0] > 0).float()
+    hidden = (functional.avg_pool2d(logits, 4)[0, 0] > SUSPECT).float()
     grey = functional.avg_pool2d(square.float().mean(3)[None], 4)[0, 0]
     on_blade = [(each * rough).sum() / (rough.sum() + 1) for each in (hidden, grey)]
     # The brightest places may be a clock or a lamp, unless they are a floodlit blade.
