@@ -1,11 +1,32 @@
 import os
+from functools import wraps
 
+import huggingface_hub
 import pytest
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from windml.datasets import data_home
 
 # The tests run in two processes. This gives torch and numpy one thread in each.
 os.environ["MKL_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def _skipping_if_unreachable(download):
+    @wraps(download)
+    def download_or_skip(repo_id, *args, **kwargs):
+        try:
+            return download(repo_id, *args, **kwargs)
+        except Exception as error:
+            is_offline = isinstance(error, LocalEntryNotFoundError)
+            if isinstance(error, EntryNotFoundError) and not is_offline:
+                raise  # timm asks for several names of a file in turn.
+            pytest.skip(f"the weights {repo_id} cannot be downloaded ({type(error).__name__})")
+
+    return download_or_skip
+
+
+if not os.environ.get("CI"):  # In CI, missing weights fail a test.
+    huggingface_hub.hf_hub_download = _skipping_if_unreachable(huggingface_hub.hf_hub_download)
 
 
 def require_data(relative):
