@@ -1,5 +1,7 @@
+import gc
 import os
 from functools import wraps
+from unittest import mock
 
 import huggingface_hub
 import pytest
@@ -41,6 +43,22 @@ def require_data(relative):
 @pytest.fixture(scope="session")
 def data():
     return require_data
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The libraries' objects stay, and searching them for cycles is slow.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Let new networks predict in torch, as tracing each to ONNX takes longer than its test.
+
+    Tests marked ``traced``, among them the contract of every model, take the users' way.
+    """
+    if item.get_closest_marker("traced"):
+        return (yield)
+    with mock.patch("windml.core.tracing.trace", lambda module: (b"", [])):
+        return (yield)
 
 
 @pytest.fixture(autouse=True)

@@ -53,13 +53,12 @@ def repair():
     sweep = clutter.read_sweep(*datasets.fetch_nexrad("KLOT20210729_123848_V06"))
     clean = clutter.repair(sweep, clutter.ClutterDetector.pretrained().detect(sweep, "uswtdb"))
     figure = clutter.plot_repair(clean, range_km=90)
-    figure.set_size_inches(13, 4.2)
-    for axes in figure.axes[:3]:
+    for axes in figure.axes:
         axes.set(xlim=(-70, -18), ylim=(-78, -28))
         for label in list(axes.texts):
             label.remove()
-    figure.axes[-1].set_ylabel("Reflectivity removed (dB)")
-    return render(figure, 100)
+    figure.axes[-1].images[0].colorbar.set_label("Reflectivity removed (dB)")
+    return render(figure, 72)
 
 
 def visits():

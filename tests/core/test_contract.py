@@ -21,6 +21,8 @@ from windml import clutter, damage, faults, icing, metrics, tower_radar, vision
 from windml.clutter.paper.features import GATE_FEATURES
 from windml.core.loading import MODEL_PACKAGES
 
+pytestmark = pytest.mark.traced
+
 
 @dataclass
 class Case:

@@ -10,6 +10,7 @@ from windml.core import runtime
 from windml.core.runtime import GRAPH, Runtime
 from windml.errors import InputError
 
+pytestmark = pytest.mark.traced
 X = np.random.default_rng(0).random((5, 3, 8, 8), np.float32)
 
 

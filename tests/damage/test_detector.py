@@ -71,7 +71,6 @@ def test_the_exported_graph_gives_the_boxes_of_inspect(shipped, run, tmp_path):
 def test_it_learns_a_class_and_reports_another_kind_as_unfamiliar(tmp_path, monkeypatch):
     monkeypatch.setattr("windml.damage.detection.examples.WHOLE_VIEWS", 1)
     monkeypatch.setattr("windml.damage.detection.examples.WINDOWS", 8)
-    monkeypatch.setattr("windml.core.tracing.trace", lambda module: (b"", []))
     boxes = damage.simulate_boxes(3, folder=tmp_path, patch_size=64)
     table = windml.datasets.read_boxes(tmp_path)
     known = table[table.label == "erosion"]

@@ -37,12 +37,11 @@ def test_answers_are_the_stored_ones(name):
 
 
 @pytest.mark.parametrize("name", TRACED)
-def test_without_its_graph_a_file_gives_them_in_torch(name, tmp_path, monkeypatch):
+def test_without_its_graph_a_file_gives_them_in_torch(name, tmp_path):
     path = FOLDER / f"{name}.windml"
     manifest, arrays = model_file.read_manifest(path), model_file.read_arrays(path)
     del arrays[GRAPH], manifest["state"]["graph"]
     model_file.write(tmp_path / "model.windml", manifest, arrays)
-    monkeypatch.setattr("windml.core.tracing.trace", lambda module: (b"", []))
     check(name, tmp_path / "model.windml")
 
 

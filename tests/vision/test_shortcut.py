@@ -9,6 +9,7 @@ from windml import damage, vision
 from windml.core.model_file import read_arrays
 from windml.vision import shortcut
 
+pytestmark = pytest.mark.traced
 IMAGES, LABELS = damage.simulate_surfaces(200, size=48)
 
 

@@ -229,7 +229,7 @@ class _Job:
 
     def run(self, work: Callable[[Files], Row], on_error: OnError | None) -> list[Row]:
         """Work through the files, and go on after one that fails."""
-        rows = []
+        rows: list[Row] = []
         first_of_name: dict[str, Path] = {}
         for files in track(self.volumes, "Files"):
             if rows and self.plot != "none":

@@ -43,7 +43,8 @@ TURBINE_COLOUR, NO_DATA = "#C2009E", "#F1F1F1"
 def map_panels(rows: int, columns: int, side: float) -> tuple[Figure, list[Axes]]:
     """Lay out square maps of so many inches. A layout engine would double the time to draw."""
     width, height = 1.06 * side + 1.4, side + 0.85  # With the labels and the colour bar.
-    figure = Figure(figsize=(columns * width, rows * height + 0.75), layout="none")
+    figure = Figure(figsize=(columns * width, rows * height + 0.75))
+    figure.set_layout_engine("none")
     across, up = figure.get_size_inches()
     corners = [
         (column * width + 0.75, row * height + 0.9)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 
 
-def to_seconds(times: ArrayLike) -> NDArray[np.float64]:
+def to_seconds(times: ArrayLike | list[pd.Timestamp]) -> NDArray[np.float64]:
     """Return seconds since 1970, in UTC if the times have a zone."""
     moments = pd.DatetimeIndex(times, copy=False)
     return np.asarray((moments if moments.unit == "us" else moments.as_unit("us")).asi8 / 1e6)

@@ -169,7 +169,7 @@ def _triaged(triage: pd.DataFrame) -> dict[str, list[Finding]]:
         chances = [("of lasting over 1 h", row.over_1h), ("of lasting over 4 h", row.over_4h)]
         chances += [("of another stop within a day of its end", row.again_24h)]
         text = "Chance " + ", ".join(f"{what}: {p:.0%}" for what, p in chances if p < 1) + "."
-        text += f" Like it were {row.similar}." if row.similar else ""
+        text += f" Similar stoppages: {row.similar}." if row.similar else ""
         findings[row.turbine] = [Finding(VISIT if row.over_4h > 0.5 else WATCH, row.over_4h, text)]
     return findings
 
