@@ -49,6 +49,10 @@ def pytest_collection_finish():
     gc.freeze()  # The libraries' objects stay, and searching them for cycles is slow.
 
 
+def _no_graph(module):
+    return b"", []
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Let new networks predict in torch, as tracing each to ONNX takes longer than its test.
@@ -57,7 +61,7 @@ def pytest_runtest_protocol(item):
     """
     if item.get_closest_marker("traced"):
         return (yield)
-    with mock.patch("windml.core.tracing.trace", lambda module: (b"", [])):
+    with mock.patch("windml.core.tracing.trace", _no_graph):
         return (yield)
 
 

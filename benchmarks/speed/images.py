@@ -91,8 +91,12 @@ def run(scratch, tiny):
         for count in counts:
             folder, amount = photos(count), f"{count} photos"
             theirs = partial(images.predict, peer, folder, side)
-            yield (last := warm(job, amount, partial(model.predict, folder), theirs, count * gflop))
-            command = ["damage", "predict", folder, "--model", path, "--labels-only"]
+            ours = partial(model.predict_proba, folder)
+            yield (last := warm(job, amount, ours, theirs, count * gflop))
+            yield warm(
+                f"{job}, labels alone", amount, partial(model.predict, folder), last["peer s"]
+            )
+            command = ["damage", "predict", folder, "--model", path]
             yield cold(job, amount, command, ["images", "predict", name, weights, folder, side])
         for kind in size.exports:
             samples = some.path if kind == "int8" else None

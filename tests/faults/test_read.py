@@ -4,6 +4,7 @@ import pytest
 
 from windml import faults
 from windml.errors import DataWarning, InputError
+from windml.faults.logs.read import as_log
 
 
 def test_edp_accounts_for_every_row(data):
@@ -188,3 +189,46 @@ def test_own_results_beside_a_log_are_no_events(write, tmp_path):
     write("turbine,time,rank,code,probability\nT1,2024-02-13 08:00,1,Yaw,0.5\n", "next_events.csv")
     with pytest.warns(DataWarning, match="next_events.csv was left out"):
         assert faults.read_log(tmp_path).code.tolist() == ["Trip"]
+
+
+def small_log(count=12):
+    times = pd.Timestamp("2024-02-13 08:00:05") + pd.to_timedelta(np.arange(count) // 2, "h")
+    turbines = np.repeat(["T1", "T2"], count // 2)
+    return pd.DataFrame({"turbine": turbines, "time": times, "code": list("ab") * (count // 2)})
+
+
+@pytest.mark.parametrize("none", ["1900-01-01 00:00:00", "1899-12-30 00:00:00", "Active"])
+@pytest.mark.parametrize("form", ["file", "objects", "times"])
+def test_an_end_that_stands_for_none_may_be_the_commonest(none, form, write):
+    log = small_log()
+    ends = (log.time + pd.Timedelta("5min"))[:3]
+    if form == "times" and none != "Active":
+        log["end"] = ends.reindex(log.index).fillna(pd.Timestamp(none))
+    else:
+        log["end"] = pd.Series([*ends, *[none] * 9], dtype=object)
+    found = faults.read_log(write(log.to_csv(index=False)) if form == "file" else log)
+    assert found.end.dropna().tolist() == ends.tolist()
+
+
+def test_newest_first_within_each_turbine_keeps_the_order_of_one_second():
+    log = small_log()
+    turned = log[::-1].sort_values("turbine", kind="stable")
+    for read in (faults.read_log, as_log):
+        assert read(turned).code.tolist() == read(log[::-1]).code.tolist() == log.code.tolist()
+
+
+def test_a_column_of_lists_is_kept_as_text():
+    assert faults.read_log(small_log().assign(tags=[[1]] * 12)).tags.tolist() == ["[1]"] * 12
+
+
+def test_the_report_names_a_file_that_could_not_be_read(write, tmp_path):
+    good = write(faults.simulate_log(1, 3).to_csv(index=False), "good.csv")
+    log = faults.read_log([good, write("turbine,time,code\n", "cut.csv")], on_error=lambda _: None)
+    faults.write_report(None, log, tmp_path / "fleet.html")
+    assert "cut.csv" in (tmp_path / "fleet.html").read_text()
+
+
+def test_a_byte_that_is_no_utf8_far_down_a_file_is_refused(write):
+    rows = "turbine,time,code\n" + "T1,2024-02-13 08:00,Oil\n" * 300
+    with pytest.raises(InputError, match="cannot be read as a table"):
+        faults.read_log(write(rows.encode() + b"T1,2024-02-14,\xd6l\n"), encoding="utf-8")

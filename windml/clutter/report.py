@@ -29,7 +29,7 @@ from windml.reporting.style import GREY, styled
 Scale = tuple[Colormap | str, float, float]  # The colours, and the values at their ends.
 SCALES: dict[str, Scale] = {
     "DBZH": (cm_colorblind.cmap_d["HomeyerRainbow"], -10, 65),
-    "VRADH": ("RdBu_r", -30, 30),
+    "VRADH": ("RdYlBu_r", -30, 30),
     "WRADH": ("YlGnBu", 0, 12),
     "ZDR": ("Spectral_r", -4, 6),
     "PHIDP": ("twilight", 0, 360),

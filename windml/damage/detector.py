@@ -198,7 +198,7 @@ class DamageDetector(Model):
         from windml.damage.detection.export import write_graph
 
         self.check_fitted()
-        write_graph(self.runtime_.module, self.rules_, list(map(str, self.output_labels_)), path)
+        write_graph(self.runtime_, self.rules_, list(map(str, self.output_labels_)), path)
 
     def search(
         self, photo: Image.Image, blade: Flags | None, threshold: float | None = None

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from windml.core import tracing
+from windml.core.runtime import Runtime
 from windml.damage.detection.merging import Rules, merge
 from windml.damage.detection.network import Network
 from windml.damage.detection.views import plan_views
@@ -40,10 +41,10 @@ class _Merging(nn.Module):
         return merged[:, :4].round().long(), merged[:, 4], merged[:, 5].long()
 
 
-def write_graph(network: Network, rules: Rules, labels: list[str], path: PathLike) -> None:
+def write_graph(runtime: Runtime[Network], rules: Rules, labels: list[str], path: PathLike) -> None:
     """Write the graph that `DamageDetector.export_onnx` describes."""
     check_onnx_name(path)
-    segmenter = BladeSegmenter.pretrained()
+    network, segmenter = runtime.module, BladeSegmenter.pretrained()
     assert isinstance(segmenter.method_, TunedNetwork)
     side = segmenter.side
     planning = _Planning(segmenter.method_.network, not rules.on_blade.all())
@@ -52,7 +53,8 @@ def write_graph(network: Network, rules: Rules, labels: list[str], path: PathLik
         views, blade = planning(*given)
         found = network(*network.examples())[0].repeat(len(views), 1, 1, 1)
     plan = _part("plan", planning, given, ["square", "size"], ["views", "blade"])
-    look = _part("look", network, network.examples(), ["view"], ["found"], network.free_axes)
+    # The model has this graph already, and tracing it again would take longer than all the rest.
+    look = onnx.compose.add_prefix(runtime.standalone(), "look_")
     names = ["found", "views", "blade"], ["boxes", "scores", "classes"]
     free = {0: Dim.DYNAMIC}, {0: Dim.DYNAMIC}, None
     last = _part("merge", _Merging(rules), (found, views, blade), *names, free)
@@ -120,10 +122,11 @@ def _each_view(network: onnx.GraphProto) -> onnx.GraphProto:
         view_side = Gather(window, side)
         crop = Slice(photo, start, end, down_and_across)""")
     value = helper.make_tensor_value_info
+    view, found = network.input[0].name, network.output[0].name
     return helper.make_graph(
-        [*cutting, *resizing("crop", "view_side", "look_view"), *network.node],
+        [*cutting, *resizing("crop", "view_side", view), *network.node],
         "view",
         [value("number", TensorProto.INT64, []), value("going", TensorProto.BOOL, [])],
-        [value("go_on", TensorProto.BOOL, []), value("look_found", TensorProto.FLOAT, None)],
+        [value("go_on", TensorProto.BOOL, []), value(found, TensorProto.FLOAT, None)],
         network.initializer,
     )

@@ -21,6 +21,7 @@ CLOCK = (
 )
 # Where a spreadsheet or a database keeps a time of day, it comes with their first day.
 FIRST_DAY = r"^(?:0 days |(?:1899-12-3[01]|1900-01-01)[ T])"
+NO_MOMENT = FIRST_DAY + r"0?0:00(?::00(?:\.0+)?)?$"
 HALF_DAY = r"(?i)[ap]\.? ?m\.?"
 NUMERIC_CLOCK = r"(?:\d{1,6}(?:\.0)?|0[.,]\d+|\d\d?\.[0-5]\d)"
 PADDED_CLOCK = r"(?:[01]\d|2[0-4])\.?[0-5]\d(?:[0-5]\d)?"
@@ -194,7 +195,9 @@ class Pairing:
         if position not in self._samples:
             cells = self.sheet.cells.iloc[:, position]
             text = values.to_text(cells.iloc[:: len(cells) // 1000 + 1])
-            self._samples[position] = text[text.str.contains(r"\d", na=False)]
+            # The very first moment is what exports write for "none", and so tells nothing.
+            telling = text.str.contains(r"\d", na=False) & ~text.str.match(NO_MOMENT, na=False)
+            self._samples[position] = text[telling]
         return self._samples[position]
 
     def _mostly(self, position: int, pattern: str) -> bool:

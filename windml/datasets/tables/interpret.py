@@ -149,14 +149,14 @@ class Interpreter:
             return (values.trimmed(cells) + " " + values.to_text(beside[0]).fillna("")).str.strip()
         if values.is_text(cells):
             cells = values.without_empty(cells)
-            if column.kind == "time" and (times := _iso_times(cells, column.absent)) is not None:
-                return times
-            cells = cells.mask(_is_absent(cells, column.absent)) if column.absent else cells
-        if (column.kind, cells.dtype.kind) in {("number", "f"), ("number", "i"), ("time", "M")}:
-            return cells
         if column.kind == "text":
             return values.by_distinct(cells, _normalized)
-        return values.trimmed(cells, keep="-9999" if column.bounds else "")  # To be counted.
+        if column.kind == "time" and (times := _plain_times(cells, column.absent)) is not None:
+            return times
+        if column.kind == "number" and cells.dtype.kind in "fi":
+            return cells
+        # An impossible value is kept, to be counted.
+        return values.trimmed(cells, column.absent, keep="-9999" if column.bounds else "")
 
     def _zone_column(self) -> pd.Series | None:
         """Return the column that gives each row's zone, if there is one."""
@@ -280,18 +280,15 @@ class Interpreter:
         return others.loc[:, ~others.columns.duplicated()]
 
 
-def _is_absent(cells: pd.Series, absent: str) -> pd.Series:
-    return cells.str.fullmatch(rf"(?i)\s*(?:{absent})\s*", na=False)
-
-
-def _iso_times(cells: pd.Series, absent: str) -> pd.Series | None:
-    """Read a column of nothing but true times in ISO 8601, or else return None."""
-    times = strict_iso(cells)
+def _plain_times(cells: pd.Series, absent: str) -> pd.Series | None:
+    """Take a column of nothing but true times, as such or in ISO 8601, or else return None."""
+    is_typed = cells.dtype.kind == "M"
+    times = cells if is_typed else strict_iso(cells) if values.is_text(cells) else None
     if times is None or not absent or not times.count():
         return times
     # A date that stands for none lies before or after all the true ones.
-    extremes = pd.Series([cells[times.idxmin()], cells[times.idxmax()]])
-    return None if _is_absent(extremes, absent).any() else times
+    extremes = pd.Series([str(cells[times.idxmin()]), str(cells[times.idxmax()])])
+    return None if values.trimmed(extremes, absent).hasnans else times
 
 
 def _times(cells: pd.DataFrame, name: str, clocks: dict[str, TimeReader]) -> pd.Series:

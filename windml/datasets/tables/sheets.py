@@ -62,7 +62,10 @@ class Sheet:
             frame = frame.reset_index()
         cells = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
         for position, (_, column) in enumerate(cells.items()):
-            if pd.api.types.infer_dtype(column) == "string":
+            kind = pd.api.types.infer_dtype(column)
+            if kind.startswith("mixed") and not column.map(pd.api.types.is_hashable).all():
+                column, kind = column.map(str, na_action="ignore"), "string"  # Such as lists.
+            if kind == "string":
                 cells.isetitem(position, column.astype(TEXT))
         return cls(name, label, [str(header) for header in frame.columns], lambda: cells)
 

@@ -17,7 +17,14 @@ from windml.faults.logs.codes import mask_readings
 from windml.faults.logs.columns import DURATION, LOG_COLUMNS
 from windml.faults.logs.identity import named_by_farm
 from windml.faults.logs.repeats import SOURCE, without_repeats
-from windml.faults.logs.sources import OtherTableError, Sources, in_order, join_tables, read_sources
+from windml.faults.logs.sources import (
+    OtherTableError,
+    Sources,
+    in_order,
+    join_tables,
+    oldest_first,
+    read_sources,
+)
 
 Time: TypeAlias = str | date | np.datetime64
 
@@ -59,7 +66,8 @@ def read_log(
         messages), then whichever of ``message``, ``end``, ``category``, ``iec_category``,
         ``component``, ``farm``, ``stop``, ``wind_speed`` and ``power`` the log has, then its
         other columns. A name that turbines of two farms share gets the farm before it. Events
-        of one time keep their order. ``attrs["rows"]`` counts the rows read and left out.
+        of one time keep their order. ``attrs["rows"]`` counts the rows read and left out,
+        and ``attrs["unread"]`` has the errors that went to ``on_error``, if any did.
 
     Warns
     -----
@@ -73,7 +81,14 @@ def read_log(
       turbine                time     code
     0      T1 2024-02-13 08:00:00  Oil #°C
     """
-    tables = read_sources(source, LOG_COLUMNS, _check_is_log, on_error, options, turbine)
+    unread: list[str] = []
+
+    def note(error: Exception) -> None:
+        unread.append(str(error))
+        if on_error:
+            on_error(error)
+
+    tables = read_sources(source, LOG_COLUMNS, _check_is_log, on_error and note, options, turbine)
     read = sum(len(table.frame) + len(table.skipped_rows) for table in tables)
     tables = [replace(t, frame=_events(t).assign(**{SOURCE: n})) for n, t in enumerate(tables)]
     log = join_tables(tables)
@@ -89,6 +104,8 @@ def read_log(
         "incomplete": read - complete,
         "duplicate": complete - len(log),
     }
+    if unread:
+        log.attrs["unread"] = unread
     return log
 
 
@@ -110,7 +127,7 @@ def as_log(log: Sources) -> pd.DataFrame:
         ends, zone = pd.to_datetime(log["end"]).dt, log["time"].dt.tz
         zoned = ends.tz_convert(zone) if ends.tz else ends.tz_localize(zone)
         texts["end"] = zoned.dt.as_unit(log["time"].dt.unit)
-    return in_order(named_by_farm(log.assign(**texts) if texts else log))
+    return in_order(oldest_first(named_by_farm(log.assign(**texts) if texts else log)))
 
 
 def as_time(moment: Time, log: pd.DataFrame) -> pd.Timestamp:
@@ -187,11 +204,7 @@ def _events(table: Table) -> pd.DataFrame:
             rows = describe_rows(frame.index[frame[key].isna()])
             warn(f"{table.name}: left out {rows}, with {what}.")
             frame = frame.dropna(subset=key)
-    times = frame["time"]
-    newest_first = (
-        len(frame) > 1 and times.iloc[0] > times.iloc[-1] and times.is_monotonic_decreasing
-    )
-    return frame[::-1] if newest_first else frame
+    return oldest_first(frame)
 
 
 def _durations(others: pd.DataFrame) -> pd.Series | None:

@@ -106,7 +106,23 @@ def join_tables(tables: Sequence[Table]) -> pd.DataFrame:
 
 def in_order(log: pd.DataFrame) -> pd.DataFrame:
     """Sort rows by time. Those of one time keep their order."""
-    times = pd.DatetimeIndex(log["time"], copy=False).asi8
-    if (times[1:] < times[:-1]).any():
+    if not _is_sorted(log):
         log = log.sort_values("time", kind="stable")
     return log.reset_index(drop=True)
+
+
+def oldest_first(log: pd.DataFrame) -> pd.DataFrame:
+    """Reverse a table that has each turbine's newest event first, which sorting would not undo."""
+    if _is_sorted(log):
+        return log
+    for rows in (log.head(1000), log):  # The first rows mostly settle it.
+        times = rows["time"]
+        steps = times.groupby(rows["turbine"]).diff() if "turbine" in log else times.diff()
+        if (steps > pd.Timedelta(0)).any():
+            return log
+    return log[::-1] if (steps < pd.Timedelta(0)).any() else log
+
+
+def _is_sorted(log: pd.DataFrame) -> bool:
+    times = pd.DatetimeIndex(log["time"], copy=False).asi8
+    return bool((times[1:] >= times[:-1]).all())

@@ -21,6 +21,7 @@ from windml.reporting.page import Part, Section, write_page
 
 MAX_ROWS = 15
 COUNTED = "Only the alarms that the log marks as stops, or that were named as such, are counted."
+UNREAD = "Turbines and stops may be missing from this report."
 SPANS = {"downtime_hours": "downtime", "mtbf_hours": "MTBF", "mttr_hours": "MTTR"}
 
 
@@ -75,6 +76,8 @@ def write_report(
             log, model, since=since, at=at, **patterns, scada=scada, price=price, health=health
         )
         now, sections = report.at, _fleet_sections(report)
+    if unread := log.attrs.get("unread"):
+        sections.insert(0, Section("Files that could not be read", [UNREAD, *unread]))
     if model is not None:
         sections += model_sections(model, log, now, horizons)
     write_page(path, f"Fleet report, {as_time(now, log):%A %Y-%m-%d %H:%M %Z}".strip(), sections)
