@@ -22,6 +22,7 @@ BENCHMARKS = {
     **{f"tower-{name}": ("tower_radar", name) for name in ("quality", "uwb")},
     **{f"icing-{name}": ("icing", name) for name in ("paper", "masks", "speed")},
     "icing-winter": ("winter.scores", "quality"),
+    "icing-peer": ("winter.scores", "peer"),
     "icing-month": ("winter.events", "quality"),
     **{
         f"speed-{name}": (f"speed.{name}", "run")

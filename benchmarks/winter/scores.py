@@ -20,12 +20,12 @@ BATCH = 32
 BAD = tuple(kind for kind in WEATHER if kind != "fair")
 
 
-def adapted(site, seed, masks=False, tiny=False):
+def adapted(site, seed, masks=False, tiny=False, detector=None):
     """Adapt a detector to the training side of a site."""
-    known, photos, options = site_frames(site, "train"), ice_photos("train"), {}
+    known, photos, options = site_frames(site, "train"), ice_photos("train"), {"detector": detector}
     if tiny:
         known, photos = known.nlargest(4, "blade_fraction"), photos[:1]
-        options = {"n_synthetic": 4}
+        options["n_synthetic"] = 4
     marked = list(known["mask"]) if masks else None
     return icing.adapt(
         blades=list(known.image), ice=photos, masks=marked, random_state=seed, **options
@@ -137,6 +137,16 @@ def targets(rows):
             met = value < limit if sign == "<" else value >= limit
             results.append({"target": f"{name} {sign} {limit}", "share": value, "met": float(met)})
     return results
+
+
+def peer(seeds, tiny=False):
+    """Score the paper's approach: a MobileNetV2 that labels whole frames, with the same ice."""
+    size = {"kinds": ("fair", "snowfall"), "count": 1} if tiny else {"kinds": WEATHER}
+    rows, classifier = [], icing.IceDetector("mobilenetv2_100.ra_in1k", image_size=224)
+    for seed in seeds:
+        model = adapted("envA", seed, tiny=tiny, detector=classifier)
+        rows += score(model, "envB", None, seed=seed, shares=False, **size)
+    show_spread("A classifier from envA, at envB. Ice and weather are rendered", rows, "kind")
 
 
 def quality(seeds, tiny=False):

@@ -145,8 +145,8 @@ def _words(content: bytes) -> bytes:
         return b""
     stream = io.BytesIO(content)
     header = stream.readline()
-    blocks: Iterator[bytes] = iter(lambda: stream.read(1 << 13) + stream.readline(), b"")
-    foreign = b"".join(islice(filterfalse(bytes.isascii, blocks), MAX_BLOCKS_DETECTED))
+    blocks = iter(lambda: stream.read(1 << 13) + stream.readline(), b"")
+    foreign = b"".join(islice((each for each in blocks if not each.isascii()), MAX_BLOCKS_DETECTED))
     telling = b" ".join([header, *filterfalse(bytes.isascii, foreign.splitlines())])
     return b" ".join(dict.fromkeys(re.findall(WORD, b" ".join(dict.fromkeys(telling.split())))))
 
