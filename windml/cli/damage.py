@@ -150,7 +150,7 @@ def predict(
     loaded = load(model, device)
     if isinstance(loaded, damage.DamageClassifier):
         return images.predict(loaded, photos, output, device, as_json, labels_only)
-    if output and output.is_file() and not is_own_table(output, "sample,predicted"):
+    if output and output.is_file() and not is_own_table(output, "sample,predicted,"):
         protect_inputs(output, photos)
     batch = console.Batch()
     inspection = damage.inspect_flight(loaded, photos, pictures=False, on_error=batch.fail)

@@ -70,7 +70,7 @@ def predict(
     """Label each photo that can be read."""
     from windml.reporting.earlier import is_own_table
 
-    if output and output.is_file() and not is_own_table(output, "sample,predicted"):
+    if output and output.is_file() and not is_own_table(output, "sample,predicted,"):
         protect_inputs(output, photos)  # Such as the table of labels beside the photos.
     samples, batch = model.source.list(photos), console.Batch()
     model.set_params(device=device)

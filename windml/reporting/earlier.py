@@ -13,7 +13,8 @@ SOFTWARE = "windml"  # As a PNG file names its maker.
 def is_own_table(path: Path, header: str) -> bool:
     """Tell whether a CSV file begins with some of windml's own columns."""
     with path.open("rb") as file:
-        return file.readline(1000).removeprefix(codecs.BOM_UTF8).startswith(header.encode())
+        columns = file.readline(1000).removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
+    return (columns + b",").startswith(header.encode())
 
 
 def is_own_figure(path: Path) -> bool:
