@@ -177,8 +177,7 @@ class FaultForecaster(Model):
             risk = learn_risk(log, stop, seed)
             if not marked_rows(log, self.stops).any():
                 return risk, None
-            cases = Cases.gather(log, self.stops, self.exclude, self.restarts)
-            return risk, TriageModel.fit(cases, seed)
+            return risk, TriageModel.fit(self._cases(log, None), seed)
 
         learn_events = partial(self._learn_events, log, seed, None, False, checkpoint)
         _, (self.risk_, self.triage_) = side_by_side(learn_events, learn_stops)

@@ -217,9 +217,8 @@ class ImageClassifier(ClassifierMixin, Labeller):
         """Return a way to make the pipeline, on which later changes of settings have no effect."""
         snapshot = copy.copy(self)
         for name, value in vars(self).items():
-            if isinstance(
-                value, Runtime | Shortcut | Model
-            ):  # An earlier fit's, which would be kept alive.
+            # An earlier fit's parts, which would be kept alive.
+            if isinstance(value, Runtime | Shortcut | Model):
                 delattr(snapshot, name)
         return partial(snapshot.new_pipeline, pretrained, seed)
 
@@ -301,10 +300,8 @@ class ImageClassifier(ClassifierMixin, Labeller):
     def _set_state(self, state: State, arrays: Arrays) -> None:
         self.labels_ = Labels(self.classes_, state["labels"])
         self.runtime_ = Runtime.unpack(self._builder(False), state.get("graph"), arrays)
-        self.input_shape_, self.shortcut_ = (
-            tuple(state["input_shape"]),
-            Shortcut.from_arrays(arrays),
-        )
+        self.input_shape_ = tuple(state["input_shape"])
+        self.shortcut_ = Shortcut.from_arrays(arrays)
         self.history_ = pd.DataFrame(state["history"])
         self.seen_ = take({"seen": np.empty(0, np.uint64), **arrays}, "seen", np.uint64, (None,))
         take(arrays, "threshold", np.float32, self.classes_.shape)

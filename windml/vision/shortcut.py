@@ -35,7 +35,7 @@ class Shortcut:
         """Tell whether a network on photos of some shape is slow enough, and can be checked."""
         size = sum(array.size for array in weights.values())
         is_photo = len(shape) == 3 and shape[0] * shape[1] >= MIN_PIXELS
-        return is_photo and size >= MIN_WEIGHTS and n_samples >= MIN_SAMPLES
+        return is_photo and size >= MIN_WEIGHTS and n_samples >= MIN_SAMPLES and has_quick_int8()
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
