@@ -17,7 +17,7 @@ from benchmarks import damage_sets
 from benchmarks.icing_test_set import ICE, ice_photos
 from benchmarks.winter.frames import cases
 from windml import clutter, damage, datasets, faults, icing, tower_radar
-from windml.vision.sources import fingerprints
+from windml.vision.samples.sources import fingerprints
 
 DOCS = Path(__file__).resolve().parent
 MAX_BYTES = 150_000

@@ -6,11 +6,13 @@ import sys
 import threading
 from functools import partial
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 from scipy import ndimage
 
 from windml import icing
@@ -66,6 +68,12 @@ def test_vgg19_taps_are_the_papers():
     features = VGGFeatures("vgg19.tv_in1k", pretrained=False)
     assert [tap - 1 for tap in features.taps] == [0, 5, 10, 19, 28, 30]
     assert [m.shape[1] for m in features(torch.rand(1, 3, 32, 32))] == [64, 128, 256, 512, 512, 512]
+
+
+def test_vgg16_has_its_published_weights():
+    stored = load_file(huggingface_hub.hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"))
+    for name, weight in VGGFeatures("vgg16.tv_in1k").layers.state_dict().items():
+        assert torch.equal(weight, stored[f"features.{name}"])
 
 
 @pytest.mark.parametrize("schedule", ["paper", "quick"])

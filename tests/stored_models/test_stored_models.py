@@ -57,6 +57,7 @@ load("BladeRecognizer").recognize(np.random.rand(200, 64))
 windml.clutter.ClutterDetector.pretrained().detect(windml.clutter.simulate_scans(1)[0][0])
 windml.icing.BladeSegmenter.pretrained().set_params(device="cpu").predict(np.zeros((40, 40)))
 windml.icing.IceFinder.pretrained().set_params(device="cpu").predict(np.zeros((40, 40)))
+windml.damage.DamageDetector.pretrained().set_params(device="cpu").predict(np.eye(200))
 load("FaultForecaster")
 sys.exit("torch" in sys.modules)
 """

@@ -12,7 +12,7 @@ import windml
 from windml import damage, icing, tower_radar, vision
 from windml.core.progress import Progress
 from windml.errors import DataWarning, InputError
-from windml.vision.backbones import pooled_head
+from windml.vision.networks.backbones import pooled_head
 
 IMAGES, LABELS = damage.simulate_surfaces(24, size=32)
 PROBE = {"network": "resnet18.tv_in1k", "image_size": 32}

@@ -5,7 +5,6 @@ import gc
 import os
 import sys
 import warnings
-from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +29,7 @@ app = typer.Typer(
     help="Machine learning for wind turbines.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 app.add_typer(clutter.app, name="clutter")
@@ -45,9 +45,9 @@ AnyModel = Annotated[
 
 
 def _model_file(path: Path) -> Path:
-    if not options.means_pretrained(path):
-        return path
-    return Path(str(resources.files("windml.damage.detection") / "pretrained.windml"))
+    from windml.core.loading import shipped_file
+
+    return shipped_file("windml.damage.detection") if options.means_pretrained(path) else path
 
 
 def _show_version(wanted: bool) -> None:

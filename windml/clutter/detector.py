@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable
-from importlib import resources
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from windml.clutter.network.gate_method import GateMethod
 from windml.clutter.network.gates import FIRST_RANGE, GATE
 from windml.clutter.paper.block_method import CLASSIFIERS, BlockMethod
 from windml.core.estimator import Model, all_or_nothing
-from windml.core.loading import load
+from windml.core.loading import load, shipped_file
 from windml.core.model_file import Arrays, State
 from windml.datasets.tables.read import TableSource
 from windml.errors import InputError, check_choice, check_range
@@ -101,10 +100,7 @@ class ClutterDetector(Model):
     @classmethod
     def pretrained(cls) -> Self:
         """Return the network that ships with windml, trained on NEXRAD scans."""
-        with resources.as_file(
-            resources.files("windml.clutter.network") / "pretrained.windml"
-        ) as path:
-            return load(path)
+        return load(shipped_file("windml.clutter.network"))
 
     @property
     def classifier_(self) -> Model | None:

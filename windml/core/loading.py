@@ -1,6 +1,7 @@
 """Opening a model file, whichever model it holds."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from windml.core import model_file
@@ -26,6 +27,11 @@ MODEL_PACKAGES = {
     "BladeSegmenter": "windml.vision",
     "CycleGAN": "windml.icing",
 }
+
+
+def shipped_file(package: str) -> Path:
+    """Return the model file that ships in one of windml's packages."""
+    return Path(__file__).parents[2].joinpath(*package.split("."), "pretrained.windml")
 
 
 def load(path: PathLike) -> Any:

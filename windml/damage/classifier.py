@@ -17,10 +17,10 @@ from windml.damage import thresholds
 from windml.datasets.images.decode import Images
 from windml.errors import DataWarning, InputError, check_choice, check_range
 from windml.vision.classifier import DEFAULT_NETWORK, ImageClassifier
-from windml.vision.labelled import LabelledSet, check_count
-from windml.vision.labels import GivenLabels
 from windml.vision.novelty import Familiarity
 from windml.vision.recipe import Recipe
+from windml.vision.samples.labelled import LabelledSet, check_count
+from windml.vision.samples.labels import GivenLabels
 
 if TYPE_CHECKING:
     from torch import nn
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from windml.damage.detector import DamageDetector
     from windml.vision.learners.examples import Examples, Learner
     from windml.vision.learners.teaching import Validation
-    from windml.vision.prepare import Preparation
+    from windml.vision.networks.prepare import Preparation
 
 SCREEN = {"network": "efficientnet_b0.ra_in1k", "image_size": 128}
 MAX_SCREENED = 400  # Pixels. Larger tiles are so few that the default can see them all.
@@ -152,7 +152,7 @@ class DamageClassifier(ImageClassifier):
 
     def _make_preparation(self, network: nn.Module) -> Preparation:
         from windml.damage.paper.prepare import PaperPhotos
-        from windml.vision import backbones
+        from windml.vision.networks import backbones
 
         check_choice("preparation", self.preparation, ("default", "paper"))
         default = super()._make_preparation(network)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import partial
-from importlib import resources
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from windml import splits, weighting
 from windml.arrays import Array, Flags
 from windml.core import model_file
 from windml.core.estimator import Model
-from windml.core.loading import load
+from windml.core.loading import load, shipped_file
 from windml.core.model_file import Arrays, State, take
 from windml.core.runtime import Runtime
 from windml.damage.detection import thresholds
@@ -31,7 +30,7 @@ from windml.datasets.labels.box_sets import BoxSources, read_boxes
 from windml.errors import InputError, check_range
 from windml.files import PathLike
 from windml.reporting.progress import track
-from windml.vision.sources import fingerprints
+from windml.vision.samples.sources import fingerprints
 
 if TYPE_CHECKING:
     from windml.damage.detection.network import Network
@@ -102,9 +101,7 @@ class DamageDetector(Model):
     @classmethod
     def pretrained(cls) -> Self:
         """Return the detector that ships with windml, whose one class is ``damage``."""
-        shipped = resources.files("windml.damage.detection") / "pretrained.windml"
-        with resources.as_file(shipped) as path:
-            return load(path)
+        return load(shipped_file("windml.damage.detection"))
 
     @property
     def thresholds_(self) -> dict[Hashable, float]:

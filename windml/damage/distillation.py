@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 from windml.damage.classifier import DamageClassifier
 from windml.datasets.images.decode import Images
 from windml.errors import InputError
-from windml.vision.labels import GivenLabels, Labels
 from windml.vision.learners.distillation import Distillation
 from windml.vision.recipe import Recipe
+from windml.vision.samples.labels import GivenLabels, Labels
 
 
 def distil(

@@ -21,7 +21,7 @@ from windml.datasets.labels.findings import DAMAGE
 from windml.datasets.tables.read import TableOptions
 from windml.errors import DataWarning, InputError, OnError, check_range, warn
 from windml.files import PathLike
-from windml.vision.sources import fingerprints
+from windml.vision.samples.sources import fingerprints
 
 LOW_THRESHOLD = 0.01  # Average precision needs the unlikely findings too.
 HELD_OUT = 4  # One part in so many, if a detector is fitted once.

@@ -8,10 +8,10 @@ import numpy as np
 
 from windml.arrays import Flags, Floats
 from windml.errors import InputError, check_choice, check_range
-from windml.vision.labels import Labels
+from windml.vision.samples.labels import Labels
 
 if TYPE_CHECKING:
-    from windml.vision.pipeline import Pipeline
+    from windml.vision.networks.pipeline import Pipeline
 
 UNDAMAGED = re.compile(
     r"(?i)normal|background|healthy|sound|intact|clean|good|ok(ay)?|none|negative|undamaged"

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from windml.vision.learners.examples import Examples, Learner
     from windml.vision.learners.teaching import Validation
-    from windml.vision.prepare import Preparation
+    from windml.vision.networks.prepare import Preparation
 
 
 class IceDetector(ImageClassifier):
@@ -88,7 +88,7 @@ class IceDetector(ImageClassifier):
         from sklearn.linear_model import Ridge
 
         from windml.vision.learners.features import pooled_features
-        from windml.vision.prepare import PreparedSet
+        from windml.vision.networks.prepare import PreparedSet
 
         self.check_fitted()
         pipeline = self.runtime_.module
@@ -141,7 +141,7 @@ class IceDetector(ImageClassifier):
 
     def _make_preparation(self, network: nn.Module) -> Preparation:
         from windml.icing.prepare import Frames
-        from windml.vision.backbones import statistics
+        from windml.vision.networks.backbones import statistics
 
         super()._make_preparation(network)
         return Frames(self.image_size, statistics(network), self.augmentation)

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
-from importlib import resources
 from itertools import groupby, islice
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -14,6 +12,7 @@ from PIL import Image
 
 from windml.arrays import Array, Floats
 from windml.core import model_file
+from windml.core.loading import shipped_file
 from windml.core.model_file import Arrays, State, take
 from windml.core.runtime import Runtime
 from windml.cores import count_cores, on_threads
@@ -26,15 +25,16 @@ from windml.icing.judgement import Judgement
 from windml.icing.park import BACKGROUND, BLADE, ICE, UNUSABLE
 from windml.icing.source import FrameSource
 from windml.vision.labeller import Labeller
-from windml.vision.labels import Labels, choose
+from windml.vision.samples.labels import Labels, choose
+from windml.vision.samples.sources import fingerprints
 from windml.vision.segmentation.segmenter import BladeSegmenter
 from windml.vision.segmentation.tuned import with_kernels_as
-from windml.vision.sources import fingerprints
 
 if TYPE_CHECKING:
     from windml.icing.finding.search import Search
     from windml.icing.synthesis.synthesizer import IceSynthesizer
 
+SHIPPED = shipped_file("windml.icing.finding")
 SEGMENTER = "blades."  # The start of the names of its weights.
 
 
@@ -208,7 +208,7 @@ class IceFinder(Labeller):
         """Replace the file in the package. It leaves out the segmenter, which ships already."""
         manifest, arrays = self.pack()
         own = {name: array for name, array in arrays.items() if not name.startswith(SEGMENTER)}
-        model_file.write(_shipped_file(), manifest, own)
+        model_file.write(SHIPPED, manifest, own)
 
 
 def _build() -> Search:
@@ -217,13 +217,8 @@ def _build() -> Search:
     return Search()
 
 
-def _shipped_file() -> Path:
-    return Path(str(resources.files(__package__) / "finding/pretrained.windml"))
-
-
 @cache
 def _shipped() -> tuple[State, Arrays]:
     segmenter = BladeSegmenter.pretrained().pack()[1]
     borrowed = {SEGMENTER + name: array for name, array in segmenter.items()}
-    path = _shipped_file()
-    return model_file.read_manifest(path), borrowed | model_file.read_arrays(path)
+    return model_file.read_manifest(SHIPPED), borrowed | model_file.read_arrays(SHIPPED)

@@ -10,8 +10,8 @@ from torchvision.transforms import v2
 
 from windml.arrays import Flags
 from windml.errors import check_choice
-from windml.vision.backbones import Statistics
-from windml.vision.prepare import Photos
+from windml.vision.networks.backbones import Statistics
+from windml.vision.networks.prepare import Photos
 
 ROTATION = v2.RandomRotation((-36, 36), v2.InterpolationMode.BILINEAR)  # A tenth of a turn.
 NIGHT, FOG, GREY = 45.0, 60.0, 0.12  # Levels of brightness and of contrast, and a saturation.

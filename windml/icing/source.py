@@ -12,7 +12,7 @@ from windml.datasets.images.decode import ImageLike, Images
 from windml.datasets.tables.read import TableOptions, TableSource
 from windml.errors import InputError, OnError
 from windml.icing.park import BACKGROUND, BLADE, ICE
-from windml.vision.sources import PhotoSource
+from windml.vision.samples.sources import PhotoSource
 
 STRETCHES = 5
 SPELLINGS = {"backgrounds": BACKGROUND, "blades": BLADE, "iced": ICE, "icing": ICE}

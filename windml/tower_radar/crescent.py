@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from windml.tower_radar.fmcw import FIRST_BIN
 from windml.tower_radar.io.radargrams import LENGTH, WIDTH
-from windml.vision.prepare import Preparation
+from windml.vision.networks.prepare import Preparation
 
 REACH = 2.8  # The strip's half length, in standard deviations of the crescent's duration.
 ECHO = 0.35  # Smoothed log amplitude over the noise's peaks, from which a ramp has an echo.

@@ -9,7 +9,7 @@ from torch import nn
 
 from windml.arrays import Floats
 from windml.errors import InputError, quietly
-from windml.vision.pipeline import Pipeline
+from windml.vision.networks.pipeline import Pipeline
 
 
 def guided_grad_cam(pipeline: Pipeline, decoded: Floats) -> NDArray[np.float32]:

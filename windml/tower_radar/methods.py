@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from windml.vision.learners.examples import Examples
-    from windml.vision.prepare import Preparation
+    from windml.vision.networks.prepare import Preparation
 
 Shape = tuple[int, int]
 EPOCHS, MIN_STEPS, MAX_STEPS = 20, 350, 3000
@@ -84,7 +84,7 @@ class OnRadargrams:
         """Build the network."""
         from windml.tower_radar.paper.networks import PaperCNN
         from windml.tower_radar.paper.prepare import PaperRadargrams
-        from windml.vision.backbones import Backbone
+        from windml.vision.networks.backbones import Backbone
 
         seen = PaperRadargrams(shape, self.crop).shape
         if self.name == "cnn":

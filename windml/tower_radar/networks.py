@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from windml.vision.backbones import pooled_head
+from windml.vision.networks.backbones import pooled_head
 
 
 class StripNet(nn.Module):

@@ -21,16 +21,16 @@ from windml.tower_radar.methods import OnRadargrams, OnStrips
 from windml.tower_radar.recognition import as_text, describe_passes, name_blades
 from windml.tower_radar.source import RadargramSource
 from windml.vision.classifier import ImageClassifier
-from windml.vision.labelled import LabelledSet
 from windml.vision.novelty import Familiarity
 from windml.vision.recipe import Recipe
+from windml.vision.samples.labelled import LabelledSet
 
 if TYPE_CHECKING:
     from torch import nn
 
     from windml.vision.learners.examples import Examples, Learner
     from windml.vision.learners.teaching import Validation
-    from windml.vision.prepare import Preparation
+    from windml.vision.networks.prepare import Preparation
 
 
 class BladeRecognizer(ImageClassifier):

@@ -13,7 +13,7 @@ from windml.core.model_file import State
 from windml.datasets.images.decode import ImageLike, Images, is_path
 from windml.errors import DataWarning, WindmlError
 from windml.tower_radar.io.radargrams import list_radargrams, read_radargram
-from windml.vision.sources import Source
+from windml.vision.samples.sources import Source
 
 MAX_DEPTH = 4  # Of a pass below its set's folder, as in turbine/day/timestamp/file.
 

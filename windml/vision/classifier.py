@@ -21,10 +21,10 @@ from windml.core.runtime import Runtime, wants_gpu
 from windml.datasets.images.decode import ImageLike, Images
 from windml.errors import InputError, check_range
 from windml.files import PathLike
-from windml.vision.labelled import LabelledSet
 from windml.vision.labeller import Computer, Labeller
-from windml.vision.labels import GivenLabels, Labels, choose, headline_scores
 from windml.vision.recipe import Recipe
+from windml.vision.samples.labelled import LabelledSet
+from windml.vision.samples.labels import GivenLabels, Labels, choose, headline_scores
 from windml.vision.shortcut import MAX_SAMPLES, WORTH_MAKING, Shortcut
 
 if TYPE_CHECKING:  # Only training and explaining import torch.
@@ -32,8 +32,8 @@ if TYPE_CHECKING:  # Only training and explaining import torch.
 
     from windml.vision.learners.examples import Examples, Learner
     from windml.vision.learners.teaching import Validation
-    from windml.vision.pipeline import Pipeline
-    from windml.vision.prepare import Preparation
+    from windml.vision.networks.pipeline import Pipeline
+    from windml.vision.networks.prepare import Preparation
 
 DEFAULT_NETWORK = "vit_small_patch14_dinov2.lvd142m"
 
@@ -190,7 +190,7 @@ class ImageClassifier(ClassifierMixin, Labeller):
         return {"recipe": self._recipe}
 
     def _make_network(self, outputs: int, pretrained: bool) -> nn.Module:
-        from windml.vision import backbones
+        from windml.vision.networks import backbones
 
         stays = self.pretrained and self._recipe.epochs is None
         probes = stays and self.network != backbones.SHUFFLENET
@@ -198,7 +198,7 @@ class ImageClassifier(ClassifierMixin, Labeller):
         return kind(self.network, outputs, self.image_size, pretrained)
 
     def _make_preparation(self, network: nn.Module) -> Preparation:
-        from windml.vision import backbones, prepare
+        from windml.vision.networks import backbones, prepare
 
         check_range("image_size", self.image_size, 16, 2048)
         return prepare.Photos(self.image_size, backbones.statistics(network))
@@ -206,7 +206,7 @@ class ImageClassifier(ClassifierMixin, Labeller):
     def new_pipeline(self, pretrained: bool, seed: int) -> Pipeline:
         """Build an untrained pipeline for the model's classes."""
         from windml.core.devices import seeded
-        from windml.vision.pipeline import Pipeline
+        from windml.vision.networks.pipeline import Pipeline
 
         with seeded(seed):
             network = self._make_network(len(self.classes_), pretrained)
@@ -231,7 +231,7 @@ class ImageClassifier(ClassifierMixin, Labeller):
     def _train(self, data: LabelledSet, run: Run, learner: Learner | None) -> None:
         """Prepare the samples, learn from them, and score what was held out."""
         from windml.vision.learners.examples import Examples
-        from windml.vision.prepare import PreparedSet
+        from windml.vision.networks.prepare import PreparedSet
 
         prepared = PreparedSet(self.runtime_.module.preparation, data.samples, self.source)
         examples = Examples.of(prepared, data, self.class_weight)

@@ -13,10 +13,10 @@ from windml import metrics, splits
 from windml.arrays import Array, Floats, Rows
 from windml.datasets.images.decode import ImageLike, Images, is_path
 from windml.errors import DataWarning, InputError, OnError, check_range, warn
-from windml.vision.labelled import check_count
 from windml.vision.labeller import Labeller
-from windml.vision.labels import GivenLabels, Labels, headline_scores
-from windml.vision.sources import fingerprints
+from windml.vision.samples.labelled import check_count
+from windml.vision.samples.labels import GivenLabels, Labels, headline_scores
+from windml.vision.samples.sources import fingerprints
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,12 @@
 
 import numpy as np
 import torch
-from matplotlib import colormaps
 from numpy.typing import NDArray
-from PIL import Image
 from torch.nn import functional
 
-from windml.arrays import Array, Floats
+from windml.arrays import Array
 from windml.core.devices import half_precision
-from windml.vision.pipeline import Pipeline
+from windml.vision.networks.pipeline import Pipeline
 
 
 def _features(pipeline: Pipeline, inputs: torch.Tensor) -> torch.Tensor | list[torch.Tensor]:
@@ -53,16 +51,3 @@ def grad_cam(pipeline: Pipeline, decoded: Array, column: int | None) -> NDArray[
         heat += functional.interpolate(density, heat.shape[2:], mode="bilinear")
     heat = pipeline.preparation.to_source(heat.relu(), raw)[:, 0]
     return (heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-12)).numpy()
-
-
-def overlay(image: Image.Image, heat: Floats) -> Image.Image:
-    """Tint an image where a heat map from a model's ``explain`` is high.
-
-    Examples
-    --------
-    >>> overlay(Image.new("RGB", (8, 8)), np.ones((2, 2), np.float32)).getpixel((0, 0))
-    (170, 0, 0)
-    """
-    strength = np.asarray(Image.fromarray(heat).resize(image.size, Image.Resampling.BILINEAR))
-    colours = Image.fromarray(colormaps["autumn_r"](strength, bytes=True)[..., :3])
-    return Image.composite(colours, image, Image.fromarray((170 * strength**2).astype(np.uint8)))

@@ -16,8 +16,8 @@ from windml.datasets.images.decode import Images
 from windml.errors import InputError
 from windml.files import PathLike, atomic_path
 from windml.vision.classifier import ImageClassifier
-from windml.vision.labels import choose
-from windml.vision.pipeline import Pipeline
+from windml.vision.networks.pipeline import Pipeline
+from windml.vision.samples.labels import choose
 
 MAX_CALIBRATION = 128
 

@@ -12,8 +12,8 @@ from windml.core.estimator import Model
 from windml.datasets.images.decode import ImageLike, Images
 from windml.errors import OnError
 from windml.vision.analysis import Analysis, in_batches
-from windml.vision.labels import GivenLabels, Labels
-from windml.vision.sources import PhotoSource, Source
+from windml.vision.samples.labels import GivenLabels, Labels
+from windml.vision.samples.sources import PhotoSource, Source
 
 Computer = Callable[[Sequence[ImageLike]], tuple[Floats, Floats]]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cache, partial
-from importlib import resources
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -22,7 +21,7 @@ from windml.clutter.network.gate_method import draw_scans
 from windml.clutter.network.gate_model import in_sectors
 from windml.clutter.network.gates import ABOVE, AZIMUTHS, FIRST_RANGE, GATE, Z, to_gates
 from windml.core.estimator import Model, all_or_nothing
-from windml.core.loading import load
+from windml.core.loading import load, shipped_file
 from windml.core.model_file import Arrays, State
 from windml.core.runtime import Runtime
 from windml.datasets.tables.read import TableSource
@@ -86,8 +85,7 @@ class ClutterEstimator(Model):
     @classmethod
     def pretrained(cls) -> Self:
         """Return the model that ships with windml."""
-        with resources.as_file(resources.files(__package__) / "pretrained.windml") as path:
-            return load(path)
+        return load(shipped_file("windml.clutter.correction"))
 
     def fit(self, scans: Scans, turbines: TableSource) -> Self:
         """Learn from scans of farms in clear air, and of many kinds of weather anywhere."""

@@ -14,7 +14,8 @@ import xarray as xr
 from windml.arrays import Floats
 from windml.clutter.io.frequency_maps import SHARE, is_map_path, read_map_points
 from windml.datasets.downloads.cache import fetch_uswtdb
-from windml.datasets.tables.read import Table, TableSource, describe_rows, read_tables
+from windml.datasets.tables.read import Table, TableSource, read_tables
+from windml.datasets.tables.rows import describe_rows
 from windml.datasets.tables.schema import Column, load_columns
 from windml.datasets.tables.sheets import to_utf8
 from windml.errors import DataWarning, InputError, TableError, check_file, counted, warn

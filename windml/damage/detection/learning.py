@@ -29,7 +29,7 @@ from windml.datasets.images.decode import image_size, open_image
 from windml.datasets.images.pixels import resized
 from windml.reporting.progress import track
 from windml.vision.learners import descent
-from windml.vision.prepare import even_batches
+from windml.vision.networks.prepare import even_batches
 from windml.vision.recipe import Recipe
 
 BATCH_SIZES = {views.WHOLE: 8, views.WINDOW: 16}

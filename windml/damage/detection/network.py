@@ -10,8 +10,8 @@ from torch.nn import functional
 from windml.damage.detection import geometry
 from windml.damage.detection.backbone import BACKBONE
 from windml.damage.detection.views import CELL, WINDOW
-from windml.vision import backbones
-from windml.vision.prepare import channels_last
+from windml.vision.networks import backbones
+from windml.vision.networks.prepare import channels_last
 
 TAPS = (2, 5, 8)  # The blocks whose tokens the heads see. Later ones are not computed.
 FINE_CELL = 4

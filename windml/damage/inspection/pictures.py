@@ -12,7 +12,7 @@ from scipy import ndimage
 from windml.arrays import Flags
 from windml.damage.inspection.search import TileClassifier
 from windml.datasets.images.decode import Box
-from windml.vision.explain import overlay
+from windml.vision.heat import overlay
 
 CROP_SIDE, OVERVIEW_SIDE, THUMBNAIL_SIDE = 320, 1000, 420
 LEAST_CONTEXT, MARGIN = 96, 1.5  # A crop's side: in pixels, and over that of its box.

@@ -13,8 +13,8 @@ from windml.core.model_file import State
 from windml.damage.findings import UNFAMILIAR, Finding
 from windml.datasets.images.decode import Box, Images
 from windml.vision.analysis import Analysis
-from windml.vision.labels import Labels
 from windml.vision.novelty import Familiarity
+from windml.vision.samples.labels import Labels
 
 
 @runtime_checkable

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from windml.vision.backbones import GlobalMean
+from windml.vision.networks.backbones import GlobalMean
 
 
 def _pool_space(features: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,8 +19,8 @@ from windml.damage.paper.prepare import PaperPhotos
 from windml.datasets.images.copies import find_copies
 from windml.datasets.images.decode import ImageLike, Images, list_images
 from windml.errors import MissingDataError, check_choice, check_range, warn
-from windml.vision import backbones
-from windml.vision.prepare import Photos, PreparedSet, even_batches
+from windml.vision.networks import backbones
+from windml.vision.networks.prepare import Photos, PreparedSet, even_batches
 
 RIVALS = (
     "resnext50_32x4d.tv_in1k",

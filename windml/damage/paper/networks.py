@@ -10,7 +10,7 @@ from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from windml.damage.paper.attention import CBAM, ECBAM, SKSAM
 from windml.damage.paper.blocks import ACBlock, LACBlock
-from windml.vision.backbones import pooled_head
+from windml.vision.networks.backbones import pooled_head
 
 
 class LACBECBAMNet(nn.Module):

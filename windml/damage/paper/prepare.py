@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.transforms import v2
 
-from windml.vision.backbones import Statistics
-from windml.vision.prepare import Photos, turn_and_mirror
+from windml.vision.networks.backbones import Statistics
+from windml.vision.networks.prepare import Photos, turn_and_mirror
 
 NOISE_SHARE = 0.01
 

@@ -28,7 +28,8 @@ from windml.datasets.labels.table_columns import (
     note_use,
 )
 from windml.datasets.tables import values
-from windml.datasets.tables.read import Table, TableOptions, TableSource, describe_rows, read_tables
+from windml.datasets.tables.read import Table, TableOptions, TableSource, read_tables
+from windml.datasets.tables.rows import describe_rows
 from windml.datasets.tables.schema import Column
 from windml.errors import InputError, TableError, warn
 from windml.files import list_files

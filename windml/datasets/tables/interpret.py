@@ -1,25 +1,24 @@
 """From a sheet's cells to the wanted columns, with an account of all that was done."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from windml.cores import on_threads
 from windml.datasets.tables import quantities, values
-from windml.datasets.tables.clocks import Pairing, with_whole_dates
-from windml.datasets.tables.days import AmbiguousDatesError, DayReader
-from windml.datasets.tables.schema import WORDS, Column, Schema, means, simplify, unit_of
+from windml.datasets.tables.dates.clocks import Pairing, with_whole_dates
+from windml.datasets.tables.dates.days import AmbiguousDatesError, DayReader
+from windml.datasets.tables.dates.times import TimeReader, strict_iso
+from windml.datasets.tables.rows import describe_rows, lone_cells, rows_without_data
+from windml.datasets.tables.schema import Column, Schema, unit_of
 from windml.datasets.tables.sheets import Sheet
-from windml.datasets.tables.times import TimeReader, strict_iso
-from windml.datasets.tables.zones import LOCAL, ZONE_IN_HEADER, column_zones, zone_in
+from windml.datasets.tables.statements import stated, stated_zone, zone_column
+from windml.datasets.tables.zones import LOCAL, column_zones
 from windml.datasets.understanding import Understanding
 from windml.errors import InputError, TableError, counted, warn
 
 KIND_NAMES = {"number": "a number", "time": "a date or time", "flag": "true or false"}
-TOTAL_ROW = r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean)\b[\s:\d]*"
-HEADING = r"[^\d\s.,+-]\D*\d+"  # Such as "Turbine: T2", between the rows of two turbines.
 
 
 @dataclass
@@ -40,20 +39,7 @@ class Table:
 
     def stated(self, key: str) -> str | None:
         """Return the value of a ``key: value`` line above the header; ``key`` is a pattern."""
-        return _stated(self.preamble, key)
-
-
-def describe_rows(rows: Sequence[int] | pd.Index) -> str:
-    """Name some rows for a message, such as ``rows 3, 4, 9 and 12 more``."""
-    more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
-    return f"{'rows' if len(rows) > 1 else 'row'} {', '.join(map(str, rows[:5]))}{more}"
-
-
-def _stated(preamble: Sequence[str], key: str) -> str | None:
-    for line in preamble:
-        if match := re.match(rf'(?i)[#\s"]*(?:{key})\s*[:=,;\t][\s",;]*([^",;\t]+)', line):
-            return match[1].strip() or None
-    return None
+        return stated(self.preamble, key)
 
 
 def _with_encoding(problem: str, sheet: Sheet) -> str:
@@ -95,7 +81,7 @@ class Interpreter:
         sheet, found = self.sheet, self.found
         texts = dict(zip(self.positions, on_threads(self._cells, found), strict=True))
         cells = pd.DataFrame(texts, sheet.cells.index)
-        blank, skipped = _rows_without_data(sheet, cells, found)
+        blank, skipped = rows_without_data(sheet, cells, found)
         if len(blank) or len(skipped):
             cells = cells.drop(blank.union(skipped))
         clocks = self._time_readers(cells, days, timezone)
@@ -133,7 +119,7 @@ class Interpreter:
             understanding,
             days.dayfirst,
             [*skipped],
-            _lone_cells(sheet.cells.loc[skipped]) if len(skipped) else {},
+            lone_cells(sheet.cells.loc[skipped]) if len(skipped) else {},
             sheet.headers[: self.positions.get("turbine", min(self.positions.values(), default=0))],
         )
 
@@ -158,32 +144,21 @@ class Interpreter:
         # An impossible value is kept, to be counted.
         return values.trimmed(cells, column.absent, keep="-9999" if column.bounds else "")
 
-    def _zone_column(self) -> pd.Series | None:
-        """Return the column that gives each row's zone, if there is one."""
-        for position, header in enumerate(self.sheet.headers):
-            is_named = means(header, "zone")
-            if is_named or re.search(WORDS["maybe_zone"], simplify(header)):
-                written = values.trimmed(self.sheet.cells.iloc[:, position])
-                zones = written.dropna().head(100)
-                if is_named or (len(zones) and zones.map(_is_zone).all()):
-                    return values.by_distinct(written, _as_offsets)
-        return None
-
     def _time_readers(
         self, cells: pd.DataFrame, days: DayReader, given: str | None
     ) -> dict[str, TimeReader]:
-        stated = _stated_zone(self.sheet.preamble)
-        if self.moments and (written := self._zone_column()) is not None:
+        zone_stated = stated_zone(self.sheet.preamble)
+        if self.moments and (written := zone_column(self.sheet)) is not None:
             written = written[cells.index]
             if written.nunique() == 1:
-                stated = written.dropna().iloc[0]
+                zone_stated = written.dropna().iloc[0]
             elif written.count():  # Summer and winter: each row has its own offset.
                 for name in self.moments:
                     text = values.to_text(cells[name])
                     zoned = text.str.contains(r":\d\d.*(?:Z|[-+]\d)", na=False)
                     cells[name] = text.where(zoned | written.isna(), text + " " + written)
         zones = column_zones(
-            {name: self._all_headers(name) for name in self.moments}, stated, given
+            {name: self._all_headers(name) for name in self.moments}, zone_stated, given
         )
         return {name: TimeReader(days, zone, zone == given) for name, zone in zones.items()}
 
@@ -300,55 +275,5 @@ def _times(cells: pd.DataFrame, name: str, clocks: dict[str, TimeReader]) -> pd.
         return clocks[name].read(cells[name], cells.get("turbine"))
 
 
-def _stated_zone(preamble: Sequence[str]) -> str | None:
-    """Find ``Time zone: X`` or ``All times in UTC``, but not the time of the export."""
-    for line in preamble:
-        key = re.split(r"[:=,;\t]", line)[0]
-        if means(key, "zone") and (zone := _stated([line], re.escape(key.lstrip('# "')))):
-            return zone
-        if re.search(r"(?i)\b(times|timestamps|zeiten|heures|horas)\b", line) and zone_in(line):
-            return zone_in(line)
-    return None
-
-
-def _is_zone(text: str) -> bool:
-    return bool(re.fullmatch(rf"[-+]\d\d:\d\d|{ZONE_IN_HEADER}", text))
-
-
-def _as_offsets(zones: pd.Series) -> pd.Series:
-    return zones.str.replace(r"^(\d)", r"+\1", regex=True)
-
-
 def _normalized(cells: pd.Series) -> pd.Series:
     return values.to_text(cells).str.normalize("NFC").astype(values.TEXT)
-
-
-def _lone_cells(rows: pd.DataFrame) -> dict[int, str]:
-    text = rows.apply(values.to_text)
-    return dict(text[text.count(axis=1) == 1].stack().dropna().droplevel(1))
-
-
-def _rows_without_data(
-    sheet: Sheet, cells: pd.DataFrame, found: Sequence[Column]
-) -> tuple[pd.Index, pd.Index]:
-    """Find blank rows, and those with a required gap, units, totals or the header again."""
-    required = [column for column in found if column.required]
-    gaps = cells[[column.name for column in required or found]].isna()
-    skip = gaps.any(axis=1) if required else gaps.all(axis=1)
-    typed = [cells[column.name] for column in required if column.kind in ("number", "time")]
-    if typed and all(map(values.is_text, typed)):
-        digits = [text.str.contains(r"\d", na=False) for text in typed]
-        no_digits = ~pd.concat(digits, axis=1).any(axis=1)
-        # A column of nothing but words is the wrong column, which is an error and no footer.
-        if not no_digits.all():
-            skip |= no_digits
-        if len(found) > 1 and (named := typed[0].str.fullmatch(HEADING, na=False)).any():
-            skip[list(_lone_cells(sheet.cells[named]))] = True
-    for row, *last in sheet.cells.tail(3).itertuples(name=None):
-        texts = (str(cell).strip() for cell in last if pd.notna(cell) is not False)
-        if re.fullmatch(TOTAL_ROW, next(filter(None, texts), "")):
-            skip[row] = True
-    if not skip.any():  # Arrow would join all its blocks to take no row from them.
-        return skip.index[:0], skip.index[:0]
-    filled = sheet.cells[skip].apply(values.to_text).notna().any(axis=1)
-    return filled.index[~filled], filled.index[filled]

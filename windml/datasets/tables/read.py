@@ -7,14 +7,14 @@ from typing import TypeAlias, TypedDict, Unpack
 import pandas as pd
 import pyarrow as pa
 
-from windml.datasets.tables.days import DayReader
-from windml.datasets.tables.interpret import Interpreter, Table, describe_rows
+from windml.datasets.tables.dates.days import DayReader
+from windml.datasets.tables.interpret import Interpreter, Table
 from windml.datasets.tables.schema import Column, Schema
 from windml.datasets.tables.sheets import Sheet, read_sheets
 from windml.errors import TableError, check_choice, warn
 from windml.files import PathLike
 
-__all__ = ["Table", "TableOptions", "TableSource", "describe_rows", "read_table", "read_tables"]
+__all__ = ["Table", "TableOptions", "TableSource", "read_table", "read_tables"]
 
 TableSource: TypeAlias = PathLike | pd.DataFrame
 

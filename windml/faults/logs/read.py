@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from windml.datasets.tables import values
-from windml.datasets.tables.read import Table, TableOptions, describe_rows
+from windml.datasets.tables.read import Table, TableOptions
+from windml.datasets.tables.rows import describe_rows
 from windml.datasets.tables.schema import Schema, mapping_hint
 from windml.datasets.tables.units import find_unit, stated_unit
 from windml.errors import InputError, OnError, TableError, warn
@@ -247,6 +248,7 @@ def _codes(frame: pd.DataFrame) -> pd.Series:
 
 def _whole_numbers(codes: pd.Series) -> pd.Series:
     """Undo a spreadsheet's 12.0 for 12, unless the codes really have decimals."""
-    if codes.str.endswith(".0").any() and codes.dropna().str.fullmatch(r"\d+(\.0)?").all():
-        return codes.str.removesuffix(".0")
-    return codes
+    if not codes.str.endswith(".0").any():
+        return codes
+    are_whole = codes.drop_duplicates().dropna().str.fullmatch(r"\d+(\.0)?").all()
+    return codes.str.removesuffix(".0") if are_whole else codes

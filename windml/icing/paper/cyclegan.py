@@ -24,7 +24,7 @@ from windml.errors import InputError, check_file, check_range
 from windml.files import PathLike
 from windml.icing.paper.cyclegan_networks import Generator, Networks
 from windml.icing.synthesis.style import to_pixels
-from windml.vision.prepare import Photos, PreparedSet
+from windml.vision.networks.prepare import Photos, PreparedSet
 
 
 class CycleGAN(Model):

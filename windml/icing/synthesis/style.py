@@ -14,8 +14,8 @@ from torchvision.transforms import v2
 from windml.core.devices import half_precision, pick_device
 from windml.datasets.images.decode import ImageLike, open_image
 from windml.errors import InputError, check_choice, check_range
-from windml.vision import backbones
-from windml.vision.prepare import channels_last
+from windml.vision.networks import backbones
+from windml.vision.networks.prepare import channels_last
 
 STYLE_WEIGHT, CONTENT_WEIGHT, VARIATION_WEIGHT = 1e-2, 1e4, 30.0
 # The weights assume Keras's VGG-19, whose layers have roughly these mean outputs on a photo.
@@ -30,7 +30,7 @@ class VGGFeatures(nn.Module):
         super().__init__()
         if not str(network).startswith(("vgg16", "vgg19")) or "_bn" in network:
             raise InputError(f"network must be a VGG-16 or VGG-19 of timm's; got {network!r}.")
-        layers = backbones.create(network, 224, pretrained).features
+        layers = backbones.vgg_convolutions(network, pretrained)
         pools = [at for at, layer in enumerate(layers) if isinstance(layer, nn.MaxPool2d)]
         self.taps = [1, *(at + 2 for at in pools[:4])][:blocks]
         if blocks == 5:

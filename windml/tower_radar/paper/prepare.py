@@ -8,7 +8,7 @@ from torchvision.transforms import v2
 
 from windml.errors import check_choice
 from windml.tower_radar.fmcw import RAMPS
-from windml.vision.prepare import Preparation
+from windml.vision.networks.prepare import Preparation
 
 CENTRE_ROWS, CROP = (150, 600), 224
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from windml.arrays import Floats
-from windml.vision.pipeline import Pipeline
+from windml.vision.networks.pipeline import Pipeline
 
 
 def calibrate(pipeline: Pipeline, logits: Tensor, targets: Floats, weights: Floats) -> float:

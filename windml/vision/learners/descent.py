@@ -13,8 +13,8 @@ from windml.core.devices import half_precision
 from windml.core.run import Run
 from windml.vision.learners.examples import Examples, Outcome
 from windml.vision.learners.features import apply
-from windml.vision.pipeline import Pipeline
-from windml.vision.prepare import even_batches
+from windml.vision.networks.pipeline import Pipeline
+from windml.vision.networks.prepare import even_batches
 from windml.vision.recipe import EPOCHS, Recipe
 
 

@@ -14,8 +14,8 @@ from windml.core.run import Run
 from windml.vision.learners.descent import plan
 from windml.vision.learners.examples import Examples, Outcome
 from windml.vision.learners.features import pooled_features
-from windml.vision.pipeline import Pipeline
-from windml.vision.prepare import PreparedSet
+from windml.vision.networks.pipeline import Pipeline
+from windml.vision.networks.prepare import PreparedSet
 from windml.vision.recipe import Recipe
 
 HINTS = 64  # Directions of the teacher's features that the student has to reproduce.

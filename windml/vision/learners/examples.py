@@ -13,9 +13,9 @@ from windml import splits, weighting
 from windml.arrays import Floats, Integers, Rows
 from windml.core.progress import History
 from windml.core.run import Run
-from windml.vision.labelled import LabelledSet
-from windml.vision.pipeline import Pipeline
-from windml.vision.prepare import PreparedSet
+from windml.vision.networks.pipeline import Pipeline
+from windml.vision.networks.prepare import PreparedSet
+from windml.vision.samples.labelled import LabelledSet
 
 
 @dataclass

@@ -11,9 +11,9 @@ from torch import Tensor
 from windml.arrays import Floats, Rows
 from windml.core.devices import half_precision, placed
 from windml.reporting.progress import track
-from windml.vision.backbones import Probe
-from windml.vision.pipeline import Pipeline
-from windml.vision.prepare import PreparedSet, even_batches
+from windml.vision.networks.backbones import Probe
+from windml.vision.networks.pipeline import Pipeline
+from windml.vision.networks.prepare import PreparedSet, even_batches
 
 _FROZEN_FEATURES: LRUCache[tuple[str, int, bytes], Floats] = LRUCache(4096)
 

@@ -11,7 +11,7 @@ from windml.core.run import Run
 from windml.vision.learners.calibration import calibrate
 from windml.vision.learners.examples import Examples, Outcome
 from windml.vision.learners.features import pooled_features
-from windml.vision.pipeline import Pipeline
+from windml.vision.networks.pipeline import Pipeline
 
 PENALTIES = (30.0, 150.0, 750.0)
 MARGIN = 3.0  # The logit that stands for a sure class.

@@ -7,14 +7,14 @@ import numpy as np
 from windml.arrays import Flags, Floats
 from windml.core.progress import History
 from windml.core.run import Run
-from windml.vision.backbones import Probe
 from windml.vision.learners.calibration import calibrate
 from windml.vision.learners.descent import Descent
 from windml.vision.learners.examples import Examples, Learner
 from windml.vision.learners.features import pooled_features
 from windml.vision.learners.probe import probe
+from windml.vision.networks.backbones import Probe
+from windml.vision.networks.pipeline import Pipeline
 from windml.vision.novelty import MAX_EXAMPLES, Familiarity
-from windml.vision.pipeline import Pipeline
 from windml.vision.recipe import Recipe
 
 

@@ -16,9 +16,9 @@ from windml.core.model_file import Arrays, State
 from windml.core.run import Run
 from windml.datasets.images.decode import ImageLike
 from windml.datasets.images.pixels import stream_pixels
-from windml.vision import backbones
 from windml.vision.learners import descent
-from windml.vision.prepare import Photos, channels_last
+from windml.vision.networks import backbones
+from windml.vision.networks.prepare import Photos, channels_last
 from windml.vision.recipe import Recipe
 
 WIDTH = 16

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import cache
-from importlib import resources
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy.special import expit
 
 from windml.arrays import Flags, Floats
 from windml.core.estimator import Model
-from windml.core.loading import load
+from windml.core.loading import load, shipped_file
 from windml.core.model_file import Arrays, State
 from windml.datasets.images.decode import ImageLike, Images, image_size, list_images
 from windml.datasets.labels.masks import read_masks
@@ -165,8 +164,7 @@ class BladeSegmenter(Model):
 
 @cache
 def _shipped() -> BladeSegmenter:
-    with resources.as_file(resources.files(__package__) / "pretrained.windml") as path:
-        return load(path)
+    return load(shipped_file("windml.vision.segmentation"))
 
 
 def _stretched(logits: Floats, size: tuple[int, int]) -> Floats:

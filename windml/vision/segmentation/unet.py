@@ -6,7 +6,7 @@ from torch.export import Dim
 from torch.nn import functional
 
 from windml.core.devices import seeded
-from windml.vision import backbones
+from windml.vision.networks import backbones
 
 ENCODER = "mobilenetv2_100.ra_in1k"
 WIDTHS = (16, 24, 48, 96, 128)  # Of the decoder, from the finest maps to the coarsest.

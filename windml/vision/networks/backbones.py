@@ -42,6 +42,20 @@ def create(name: str, size: int, pretrained: bool, **options: Any) -> Any:
         return timm.create_model(name, pretrained, **options)
 
 
+def vgg_convolutions(name: str, pretrained: bool) -> nn.Sequential:
+    """Return a VGG without its dense layers, which take seconds and half a gigabyte to build."""
+    body = create(name, 224, False, mlp_ratio=1 / 4096)
+
+    def fitting(stored: dict[str, Tensor], _: nn.Module) -> dict[str, Tensor]:
+        own = body.state_dict()
+        return own | {key: stored[key] for key in own if key.startswith("features.")}
+
+    if pretrained:
+        with _downloading(name, pretrained), quietly():
+            timm.models.load_pretrained(body, filter_fn=fitting)
+    return body.features
+
+
 def statistics(network: nn.Module) -> Statistics:
     """Return the mean and the standard deviation by which a network's input is standardised."""
     stated = getattr(getattr(network, "body", None), "pretrained_cfg", None)

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from windml.arrays import Array, Floats, Integers
 from windml.datasets.images.decode import ImageLike, Images, Patch
 from windml.errors import InputError
-from windml.vision.labels import GivenLabels, Labels
-from windml.vision.sources import Source, fingerprints
+from windml.vision.samples.labels import GivenLabels, Labels
+from windml.vision.samples.sources import Source, fingerprints
 
 
 @dataclass(frozen=True)

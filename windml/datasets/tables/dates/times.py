@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from windml.cores import on_threads
-from windml.datasets.tables.days import AmbiguousDatesError, DayReader
+from windml.datasets.tables.dates.days import AmbiguousDatesError, DayReader
 from windml.datasets.tables.values import ARROW_TYPES, TEXT, by_distinct, is_text, to_numbers
 from windml.datasets.tables.zones import WINTER_TIMES, ZONE_IN_CELL, find_zone, offset_of
 from windml.errors import InputError

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from windml.vision.prepare import Preparation, channels_last
+from windml.vision.networks.prepare import Preparation, channels_last
 
 
 class Pipeline(nn.Module):

@@ -11,8 +11,8 @@ from torchvision.transforms import v2
 
 from windml.arrays import Rows
 from windml.datasets.images.decode import ImageLike
-from windml.vision.backbones import IMAGENET, Statistics
-from windml.vision.sources import PhotoSource, Source
+from windml.vision.networks.backbones import IMAGENET, Statistics
+from windml.vision.samples.sources import PhotoSource, Source
 
 MAX_CACHE_BYTES = 768 << 20
 

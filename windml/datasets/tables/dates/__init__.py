@@ -1,0 +1,1 @@
+"""Dates and clocks, as tables spell them."""

@@ -1,0 +1,1 @@
+"""From a decoded sample to probabilities, in torch."""
