@@ -10,7 +10,7 @@ from torch.export import Dim
 from windml.core import tracing
 from windml.core.runtime import Runtime
 from windml.damage.detection.merging import Rules, merge
-from windml.damage.detection.network import Network
+from windml.damage.detection.network import KEPT, Network
 from windml.damage.detection.views import plan_views
 from windml.damage.inspection.blades import MIN_BLADE
 from windml.files import PathLike, atomic_path
@@ -20,12 +20,12 @@ from windml.vision.segmentation.tuned import TunedNetwork
 
 
 class _Planning(nn.Module):
-    def __init__(self, segmenter: nn.Module, everywhere: bool) -> None:
+    def __init__(self, everywhere: bool) -> None:
         super().__init__()
-        self.segmenter, self.everywhere, self.training = segmenter, everywhere, False
+        self.everywhere, self.training = everywhere, False
 
-    def forward(self, square: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
-        blade = self.segmenter(square)[0][0] >= 0
+    def forward(self, logits: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+        blade = logits[0] >= 0
         blade = blade | (blade.float().mean() < MIN_BLADE)
         searched = torch.ones_like(blade) if self.everywhere else blade
         return plan_views(size.flip(0).float(), searched, torch), blade
@@ -44,17 +44,16 @@ class _Merging(nn.Module):
 def write_graph(runtime: Runtime[Network], rules: Rules, labels: list[str], path: PathLike) -> None:
     """Write the graph that `DamageDetector.export_onnx` describes."""
     check_onnx_name(path)
-    network, segmenter = runtime.module, BladeSegmenter.pretrained()
+    segmenter = BladeSegmenter.pretrained()
     assert isinstance(segmenter.method_, TunedNetwork)
-    side = segmenter.side
-    planning = _Planning(segmenter.method_.network, not rules.on_blade.all())
-    given = torch.zeros(1, side, side, 3, dtype=torch.uint8), torch.tensor([3000, 4000])
-    with torch.no_grad():
-        views, blade = planning(*given)
-        found = network(*network.examples())[0].repeat(len(views), 1, 1, 1)
-    plan = _part("plan", planning, given, ["square", "size"], ["views", "blade"])
-    # The model has this graph already, and tracing it again would take longer than all the rest.
+    # The models have these graphs already, and tracing them again would take most of the time.
     look = onnx.compose.add_prefix(runtime.standalone(), "look_")
+    outline = onnx.compose.add_prefix(segmenter.method_.runtime.standalone(), "outline_").graph
+    side, planning = segmenter.side, _Planning(not rules.on_blade.all())
+    given = torch.zeros(1, side, side), torch.tensor([3000, 4000])
+    views, blade = planning(*given)
+    found = torch.zeros(len(views), 1, KEPT * len(runtime.module.heads), 6)
+    plan = _part("plan", planning, given, ["logits", "size"], ["views", "blade"])
     names = ["found", "views", "blade"], ["boxes", "scores", "classes"]
     free = {0: Dim.DYNAMIC}, {0: Dim.DYNAMIC}, None
     last = _part("merge", _Merging(rules), (found, views, blade), *names, free)
@@ -64,7 +63,9 @@ def write_graph(runtime: Runtime[Network], rules: Rules, labels: list[str], path
         *parse_nodes("""
             photo = Unsqueeze(image, zero)
             plan_size = Shape<end=2>(image)"""),
-        *resizing("photo", "blade_side", "plan_square"),
+        *resizing("photo", "blade_side", outline.input[0].name),
+        *outline.node,
+        helper.make_node("Identity", [outline.output[0].name], ["plan_logits"]),
         *plan.graph.node,
         *parse_nodes("""
             merge_views = Identity(plan_views)
@@ -90,7 +91,7 @@ def write_graph(runtime: Runtime[Network], rules: Rules, labels: list[str], path
             helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["finding"]),
             helper.make_tensor_value_info("labels", TensorProto.STRING, ["finding"]),
         ],
-        [*stored, *plan.graph.initializer, *last.graph.initializer],
+        [*stored, *outline.initializer, *plan.graph.initializer, *last.graph.initializer],
     )
     model = helper.make_model(graph, opset_imports=look.opset_import, ir_version=look.ir_version)
     with atomic_path(path) as temporary:

@@ -23,7 +23,7 @@ class TunedNetwork:
     max_frames = 1000
 
     def __init__(self, runtime: "Runtime[BladeNet]", rate: float = 1e-3) -> None:
-        self._runtime, self._rate = runtime, rate
+        self.runtime, self._rate = runtime, rate
 
     @classmethod
     def from_imagenet(cls, seed: int) -> "TunedNetwork":
@@ -38,11 +38,11 @@ class TunedNetwork:
     @property
     def network(self) -> "BladeNet":
         """The torch module, to compute with and not to change."""
-        return self._runtime.module
+        return self.runtime.module
 
     def pack(self) -> tuple[State, Arrays]:
         """Return what a model file stores, with the kernels in half precision."""
-        graph, arrays = self._runtime.pack()
+        graph, arrays = self.runtime.pack()
         return {"graph": graph}, with_kernels_as(np.float16, arrays)
 
     def learn(
@@ -53,11 +53,11 @@ class TunedNetwork:
         from windml.vision.segmentation.scenes import Scenes, reduced
 
         photos = [reduced(*pair, (2 * size,) * 2) for pair in zip(frames, masks, strict=True)]
-        train_unet(self._runtime.edit(), Scenes(photos), size, steps, self._rate, run)
+        train_unet(self.runtime.edit(), Scenes(photos), size, steps, self._rate, run)
 
     def logits(self, frames: Sequence[ImageLike], size: int, device: str) -> Iterator[Floats]:
         """Yield each frame's square map."""
-        predict = self._runtime.predictor(device)
+        predict = self.runtime.predictor(device)
         for pixels in stream_pixels(frames, size, 8):
             yield from predict([pixels])[0]
 
