@@ -109,7 +109,8 @@ class RadarMap:
         axes.plot(0, 0, "k+")
         if dots and self.turbines is not None:
             east, north = self.turbines.T
-            axes.scatter(east, north, s=0.6, color=TURBINE_COLOUR, linewidths=0)
+            area = 0.6 * min(1, 120 / self.reach) ** 2  # Or a wide map's farms hide their echoes.
+            axes.scatter(east, north, s=area, color=TURBINE_COLOUR, linewidths=0)
 
     def draw_moment(self, axes: Axes, name: str, found: xr.Dataset | None) -> None:
         """Draw a moment of the sweep, with any detections outlined."""
@@ -131,13 +132,13 @@ class RadarMap:
         span = np.linspace(-1.2, 1.2, 120)
         text: dict[str, Any] = {"fontsize": 7, "color": "#374151", "clip_on": True, "va": "bottom"}
         line: dict[str, Any] = {"color": GREY, "linewidth": 0.4, "linestyle": ":"}
-        edge = -0.985 * self.reach
-        for value in MaxNLocator(5, steps=[1, 5]).tick_values(*latitude + half[0] * span[[0, -1]]):
+        edge, round_values = -0.985 * self.reach, MaxNLocator(6, steps=[1, 2, 5]).tick_values
+        for value in round_values(*latitude + half[0] * span[[0, -1]]):
             east, north = map_positions(self.sweep, value, longitude + half[1] * span).T / 1000
             axes.plot(east, north, **line)
             label = f"{abs(value):g}°{'NS'[int(value < 0)]}"
             axes.text(edge, float(np.interp(edge, east, north)), label, **text)
-        for value in MaxNLocator(5, steps=[1, 5]).tick_values(*longitude + half[1] * span[[0, -1]]):
+        for value in round_values(*longitude + half[1] * span[[0, -1]]):
             east, north = map_positions(self.sweep, latitude + half[0] * span, value).T / 1000
             axes.plot(east, north, **line)
             label = f"{abs(value):g}°{'EW'[int(value < 0)]}"
