@@ -220,3 +220,9 @@ def test_one_open_stop_makes_a_report(paper, tmp_path):
     assert (
         faults.write_report(None, paper[-1:], tmp_path / "a.html").status.state.item() == "stopped"
     )
+
+
+def test_the_week_before_a_log_began_is_unknown(make_log):
+    log = make_log(["start", "info"], [0, 2 * 24 * 60]).assign(stop=[True, False])
+    [week] = faults.fleet_report(log).weeks.itertuples()
+    assert (week.known_hours, week.unknown_hours) == (48, 120)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import windml
 from windml import faults
 from windml.errors import quietly
+from windml.faults.triage.backtest import triage_verdicts
 
 ANSWERS = ["over_1h", "over_4h", "again_24h"]
 MINUTE = pd.Timedelta("1min")
@@ -102,3 +103,18 @@ def test_on_kelmarsh_it_is_no_worse_than_each_alarms_rate(data):
     scores = faults.backtest_triage(log[log.time < "2019-07-01"], "2017-07-01")
     assert (scores.skill >= scores.skill_by_alarm).all()
     assert scores.skill[0] > 0.2
+
+
+@pytest.mark.parametrize(
+    ("stoppages", "happened", "skill", "start"),
+    [
+        (0, np.nan, np.nan, "untested"),
+        (500, 0.5, -0.1, "no skill"),
+        (500, 0.01, 0.3, "better than the rate, but with too few cases"),
+        (500, 0.99, 0.3, "better than the rate, but with too few cases"),
+        (500, 0.5, 0.3, "better than the rate in training (250 of 500"),
+    ],
+)
+def test_few_cases_prove_no_skill(stoppages, happened, skill, start):
+    row = {"question": "over_1h", "stoppages": stoppages, "happened": happened, "skill": skill}
+    assert triage_verdicts(pd.DataFrame([row]))[0].startswith(f"over_1h: {start}")

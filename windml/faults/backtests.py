@@ -16,7 +16,7 @@ from windml.faults.logs.sources import Sources
 from windml.faults.risk.backtest import RiskBacktest, backtest_risk
 from windml.faults.risk.model import DEFAULT_HORIZONS, Horizons
 from windml.faults.stoppages.marking import as_list, require_stops
-from windml.faults.triage.backtest import backtest_triage
+from windml.faults.triage.backtest import backtest_triage, triage_verdicts
 from windml.files import PathLike
 
 NOT_TESTED = "Not tested."
@@ -53,13 +53,15 @@ class Backtests:
     @property
     def summary(self) -> dict[str, int | pd.DataFrame | list[str]]:
         """The scores and verdicts that ``windml faults evaluate`` prints."""
-        return {
+        summary = {
             "events_tested": len(self.evaluation.predictions),
             "next_events": self.evaluation.scores,
             **({"stop_risk": self.risk.scores} if self.risk else {}),
             "stop_risk_verdict": self.verdicts,
-            **({} if self.triage is None else {"triage": self.triage}),
         }
+        if self.triage is not None:
+            summary |= {"triage": self.triage, "triage_verdict": triage_verdicts(self.triage)}
+        return summary
 
 
 def run_backtests(

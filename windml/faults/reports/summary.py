@@ -20,7 +20,7 @@ from windml.faults.logs.sources import Sources
 from windml.faults.reports.health import health_findings
 from windml.faults.stoppages.marking import Patterns
 
-PERIOD = pd.Timedelta(days=30)
+PERIOD, HOUR = pd.Timedelta(days=30), pd.Timedelta(hours=1)
 
 
 @dataclass
@@ -123,11 +123,7 @@ def fleet_report(
         )
     fleet = Fleet.at(log, at, stops, exclude, restarts)
     first = fleet.log["time"].iloc[0]
-    begin = (
-        max(fleet.now - PERIOD, min(first, fleet.now - DAY))
-        if since is None
-        else as_time(since, fleet.log)
-    )
+    begin = _start_of(PERIOD, fleet.now, first) if since is None else as_time(since, fleet.log)
     triage = None
     if model is not None and model.triage_ and not has_ended(fleet.log, fleet.now):
         triage = model.triage(fleet.log, fleet.now, at=fleet.now)
@@ -163,6 +159,11 @@ def fleet_report(
     )
 
 
+def _start_of(period: pd.Timedelta, end: pd.Timestamp, first: pd.Timestamp) -> pd.Timestamp:
+    """Begin a period no earlier than the log does, which says nothing of the time before."""
+    return max(end - period, min(first, end - DAY))
+
+
 def _triaged(triage: pd.DataFrame) -> dict[str, list[Finding]]:
     findings = {}
     for row in triage[triage["open"]].itertuples():
@@ -175,10 +176,12 @@ def _triaged(triage: pd.DataFrame) -> dict[str, list[Finding]]:
 
 
 def _weeks(fleet: Fleet, scada: Sources | None, price: float | None) -> pd.DataFrame:
-    rows = []
+    rows, first = [], fleet.log["time"].iloc[0]
     for name, end in (("Last 7 days", fleet.now), ("The 7 before", fleet.now - WEEK)):
-        if end >= fleet.log["time"].iloc[0]:
-            week = Accounts(fleet, end - WEEK, "fleet", scada, price, end).table("fleet")
+        if end >= first:
+            begin = _start_of(WEEK, end, first)
+            week = Accounts(fleet, begin, "fleet", scada, price, end).table("fleet")
+            week["unknown_hours"] += (begin - (end - WEEK)) / HOUR * len(fleet.spans)
             rows.append(week.assign(fleet=name).rename(columns={"fleet": "week"}))
     return pd.concat(rows, ignore_index=True)
 

@@ -72,3 +72,20 @@ def backtest_triage(
         means = {"happened": actual.mean(), "predicted": forecasts["skill"][:, column].mean()}
         scores.append({"question": question, "stoppages": actual.count(), **means, **skills})
     return pd.DataFrame(scores)
+
+
+def triage_verdicts(scores: pd.DataFrame) -> list[str]:
+    """Say of each question in `backtest_triage`'s table whether there is skill."""
+    return [f"{row.question}: {_verdict(row)}" for _, row in scores.iterrows()]
+
+
+def _verdict(row: pd.Series) -> str:
+    if not row.stoppages:
+        return "untested, as the log does not tell how any tested stoppage went."
+    times = round(row.happened * row.stoppages)
+    count = f"({times} of {row.stoppages} stoppages)"
+    if not row.skill > 0:
+        return f"no skill; the rate in training predicts as well {count}."
+    if min(times, row.stoppages - times) < MIN_STOPPAGES:
+        return f"better than the rate, but with too few cases to rule out chance {count}."
+    return f"better than the rate in training {count}."
