@@ -13,9 +13,10 @@ $(BIN)/windml: pyproject.toml
 
 install: .venv/installed
 
+# Compiling every module of torch and TensorFlow takes minutes, and few of them are ever imported.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 test: install
