@@ -13,10 +13,9 @@ $(BIN)/windml: pyproject.toml
 
 install: .venv/installed
 
-# Compiling every module of torch and TensorFlow takes minutes, and few of them are ever imported.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --editable ".[dev]"
 	touch $@
 
 test: install
