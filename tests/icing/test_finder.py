@@ -57,6 +57,13 @@ def test_real_blades_of_other_sites_are_not_ice(finder, data):
     assert (finder.predict(data("damage/wtbid")) == "ice").sum() <= 2
 
 
+def test_the_segmenter_overrules_a_false_blade_unless_it_is_blinded():
+    segmented, seen = torch.full((2, 1, 4, 16), -9.0)
+    segmented[..., :4], segmented[..., 4:8], seen[..., :12] = 5, -1, 5
+    assert search.rough_blade(segmented, seen).tolist() == [[1, 1, 0, 0]]
+    assert search.rough_blade(segmented.clamp(max=-9), seen).tolist() == [[1, 1, 1, 0]]
+
+
 def test_the_share_is_that_of_the_marked_pixels(finder, park):
     frames = [park.background[0], park.blades[0], *park.ice[:6]]
     shares, answers = finder.iced_share(frames), list(finder.judge(frames))

@@ -15,6 +15,7 @@ WIDEST = 170  # Pixels. A tile has to show a wider blade's edges as well as its 
 LEAST_BLADE = 150  # Pixels of the tiles, below which a frame is background.
 SURE = 1.0  # The logit from which a pixel counts towards the verdict.
 ICE_PIXELS, ICE_SHARE = 110.0, 0.019  # Ice takes so many such pixels, and this share of the blade.
+NO_BLADE, BLINDED = -4.0, 0.3  # A logit of the segmenter, and a share of the blade.
 NIGHT = 24  # Of 255 levels of brightness.
 SUSPECT = -2.0  # The logit from which a place is hidden. A cover that is new stays below zero.
 COVERED = 0.5  # The share of the frame, or of its blade, from which it is too hidden to judge.
@@ -42,9 +43,7 @@ class Search(nn.Module):
 
     def _judge(self, frame: Tensor, square: Tensor) -> tuple[Tensor, ...]:
         overview, features = self.ice(square)
-        # The segmenter knows the park, and the other network knows weather and iced outlines.
-        logits = torch.maximum(self.blades(square)[0], overview[:, BLADE] - 0.5)
-        rough = (functional.max_pool2d(logits[None], 4)[0, 0] > 0).float()
+        rough = rough_blade(self.blades(square)[0], overview[:, BLADE])
         size = torch.stack([torch.full((), frame.shape[axis]) for axis in (0, 1)])
         corners, stride = plan(rough, size.to(rough))
         steps = stride * (torch.arange(TILE, device=frame.device) - (TILE - CORE) // 2)
@@ -74,6 +73,18 @@ class Search(nn.Module):
         marks = (blade.float() + ice.float()).to(torch.uint8)
         share = ice.float().sum() / area.clamp(min=1)
         return probabilities, share, doubts, _padded(marks), _padded(corners), stride
+
+
+def rough_blade(segmented: Tensor, seen: Tensor) -> Tensor:
+    """Join the logits of the segmenter, which knows the park, and the ice network's for a blade.
+
+    The second knows weather and iced outlines, but takes a track or a strip of sea for an iced
+    blade. So the segmenter overrules it where sure, unless it has itself missed most of the blade.
+    """
+    segmented, seen = (functional.max_pool2d(each[None], 4)[0, 0] for each in (segmented, seen))
+    known, added = segmented > 0, seen > 0.5
+    is_blinded = known.float().sum() < BLINDED * (known | added).float().sum()
+    return (known | (added & (is_blinded | (segmented > NO_BLADE)))).float()
 
 
 def _hiding(square: Tensor, logits: Tensor, rough: Tensor) -> Tensor:
