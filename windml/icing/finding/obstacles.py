@@ -9,23 +9,17 @@ from windml.icing.finding import winter
 from windml.icing.synthesis.noise import blend, lumps
 from windml.vision.segmentation.weather import clouds, log_uniform
 
-THICK, OPAQUE = 0.7, 0.9  # Densities of frost on the lens that hide ice, and that hide everything.
-
 
 def hide(pixels: Floats, texture: Floats, rng: Generator) -> tuple[Floats, Floats]:
     """Return a frame of which most or all is hidden, and how much each pixel is."""
     everywhere = np.ones(pixels.shape[:2], np.float32)
-    kind = rng.choice(["night", "foreign", "broken", *2 * ["fog", "blur", "cover", "frost"]])
+    kind = rng.choice(["night", "fog", "blur", "foreign", "broken", *2 * ["cover", "frost"]])
     if kind == "night":
         return _with_lamps(winter.dusk(pixels, rng.uniform(0, 0.03), rng), rng), everywhere
-    if kind in ("fog", "blur"):
-        if kind == "fog":
-            pixels = winter.fog(pixels, rng.uniform(0, 0.03), rng)
-        else:
-            pixels = winter.blurred(pixels, rng.uniform(10, 40))
-        if rng.random() < 0.5:  # Frost on the lens stays sharp, though nothing behind it is.
-            pixels = winter.lens_frost(pixels, texture, rng.uniform(0.2, 0.9) * everywhere, rng)
-        return pixels, everywhere
+    if kind == "fog":
+        return winter.fog(pixels, rng.uniform(0, 0.03), rng), everywhere
+    if kind == "blur":
+        return winter.blurred(pixels, rng.uniform(10, 40)), everywhere
     if kind == "foreign":
         return _foreign(len(pixels), rng), everywhere
     if kind == "broken":  # A transfer that ended early leaves the rest of a frame flat.
@@ -35,15 +29,8 @@ def hide(pixels: Floats, texture: Floats, rng: Generator) -> tuple[Floats, Float
     density = (patch * log_uniform(rng, 0.8, 6)).clip(0, 1)
     if kind == "frost":
         frosted = winter.lens_frost(pixels, texture, density * rng.uniform(0.9, 1), rng)
-        return frosted, (density > OPAQUE).astype(np.float32)
+        return frosted, (density > 0.9).astype(np.float32)
     return blend(pixels, _cover(len(pixels), rng), density), (density > 0.85).astype(np.float32)
-
-
-def frost_patches(pixels: Floats, texture: Floats, rng: Generator) -> tuple[Floats, Floats]:
-    """Return a frame behind frost that is thick in places, and the frost's density."""
-    patches = log_uniform(rng, 0.15, 1.5) * clouds(len(pixels), rng, rng.uniform(0.3, 0.7))
-    density = rng.uniform(0.7, 1) * (patches + rng.uniform(0.2, 1)).clip(rng.uniform(0, 0.3), 1)
-    return winter.lens_frost(pixels, texture, density, rng), density
 
 
 def stamp(photo: Image.Image, rng: Generator) -> None:

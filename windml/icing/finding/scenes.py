@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from windml.arrays import Floats
-from windml.icing.finding import obstacles, patterns, winter
+from windml.icing.finding import obstacles, winter
 from windml.icing.synthesis.accretion import accrete
 from windml.icing.synthesis.noise import blend, lumps
 from windml.icing.synthesis.outline import outlines
-from windml.vision.segmentation import surfaces, turbines
+from windml.vision.segmentation import surfaces
 from windml.vision.segmentation.scenes import Scene, Scenes
 from windml.vision.segmentation.weather import clouds, log_uniform, relight
 
@@ -27,7 +27,7 @@ WEATHER = {
     "dusk": 0.08,
     "infrared": 0.08,
 }
-HIDDEN, ICED, WHOLE, ENLARGED, PATCHY = 0.08, 0.55, 0.3, 0.15, 0.2  # Shares of the scenes.
+HIDDEN, ICED, WHOLE = 0.06, 0.55, 0.3  # Shares of the scenes.
 COVERAGE = (0.03, 0.9)
 
 
@@ -48,20 +48,13 @@ class IceScenes:
         self._blades = [4 * np.argwhere(np.asarray(mask.reduce(4)) > 60) for _, mask in frames]
 
     def draw(self, side: int, rng: Generator) -> Example:
-        """Return a square example. Some are enlarged, as by a camera's digital zoom."""
-        if rng.random() >= ENLARGED:
-            return self._draw(side, rng)
-        pixels, maps, whole = self._draw(round(side / rng.uniform(1.3, 2.6)), rng)
-        large = [np.asarray(Image.fromarray(each).resize((side, side))) for each in (pixels, *maps)]
-        return Example(large[0], np.stack(large[1:]), whole)
-
-    def _draw(self, side: int, rng: Generator) -> Example:
+        """Return a square example."""
         is_hidden = rng.random() < HIDDEN
         whole = is_hidden or rng.random() < WHOLE
         photo, mask = self._whole.compose(side, rng) if whole else self._close_view(side, rng)
         pixels, blade = np.asarray(photo, np.float32), np.asarray(mask) / np.float32(255)
         ice, hidden = np.zeros((2, side, side), np.float32)
-        hidden += pixels[::4, ::4].std((0, 1)).max() < 2
+        hidden += pixels.std((0, 1)).max() < 2
         kinds = [kind for kind, share in WEATHER.items() if rng.random() < share][:3]
         if "snowy ground" in kinds:  # It lies behind the ice.
             pixels = winter.snowy_ground(pixels, blade, self._texture(rng), rng)
@@ -69,15 +62,7 @@ class IceScenes:
             pixels = _worn(pixels, blade, rng) if rng.random() < 0.15 else pixels
             if (is_iced := rng.random() < ICED) or rng.random() < 0.15:
                 pixels, ice = self._grow(pixels, blade, is_iced, rng)
-            if not whole and rng.random() < 0.15:
-                pixels, blade = _with_neighbours(pixels, np.maximum(blade, ice), rng)
-        if "frost on the lens" not in kinds and rng.random() < PATCHY:
-            pixels, density = obstacles.frost_patches(pixels, self._texture(rng), rng)
-            # Ice that cannot be seen would teach the network to guess at it wherever frost is.
-            ice *= density < obstacles.THICK
-            hidden = np.maximum(hidden, density > obstacles.OPAQUE)
-        frost = self._texture(rng) if "frost on the lens" in kinds else self.textures[0]
-        pixels = weather(pixels, kinds, frost, rng)
+        pixels = weather(pixels, kinds, self._texture(rng), rng)
         if is_hidden:
             pixels, hidden = obstacles.hide(pixels, self._texture(rng), rng)
         photo = winter.as_photo(pixels)
@@ -125,17 +110,12 @@ class IceScenes:
         return Scene(surfaces.vary(photo, mask, rng), mask)
 
     def _texture(self, rng: Generator) -> Floats:
-        """Return one of the given textures, or one that the network has never met."""
-        kind = rng.choice(["given", "grains", "crystals", "landscape"], p=[0.45, 0.15, 0.2, 0.2])
-        if kind == "grains":
-            return patterns.grains(rng)
-        if kind == "crystals":
-            return patterns.crystals(rng)
-        if kind == "landscape":
-            texture = patterns.of_photo(np.asarray(self._whole.landscape(patterns.SIDE, rng)))
-        else:
-            texture = self.textures[int(rng.integers(len(self.textures)))]
-        return texture * rng.choice([-1, 1]).item()
+        """Return one of the textures, or plain noise of some roughness."""
+        if rng.random() < 0.75:
+            return self.textures[int(rng.integers(len(self.textures)))] * rng.choice([-1, 1]).item()
+        noise = sum(rng.random() * lumps((128, 128), size, rng) for size in (1.5, 3, 6))
+        noise = np.abs(noise) if rng.random() < 0.4 else np.asarray(noise)
+        return (noise - noise.mean()) / noise.std()
 
 
 def weather(pixels: Floats, kinds: Sequence[str], texture: Floats, rng: Generator) -> Floats:
@@ -157,20 +137,6 @@ def weather(pixels: Floats, kinds: Sequence[str], texture: Floats, rng: Generato
 
 def _halved(image: Image.Image) -> Image.Image:
     return image.reduce(2) if max(image.size) > 700 else image
-
-
-def _with_neighbours(pixels: Floats, blade: Floats, rng: Generator) -> tuple[Floats, Floats]:
-    """Put distant turbines behind a blade. Their few pixels are as ragged as ice, but are clean."""
-    side = len(blade)
-    layer, marked = Image.new("RGBA", (side, side)), Image.new("L", (side, side))
-    for _ in range(rng.integers(1, 4)):
-        turbine, mask = turbines.draw_distant(int(side * log_uniform(rng, 0.15, 0.7)), rng)
-        left, top = rng.integers(side - turbine.width, size=2).tolist()
-        layer.alpha_composite(turbine, (left, top))
-        marked.paste(255, (left, top), mask)
-    drawn, behind = np.asarray(layer, np.float32), (1 - blade) / 255
-    pixels = blend(pixels, drawn[..., :3], drawn[..., 3] * behind * rng.uniform(0.6, 1))
-    return pixels, blade + np.asarray(marked) * behind
 
 
 def _worn(pixels: Floats, blade: Floats, rng: Generator) -> Floats:

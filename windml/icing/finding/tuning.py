@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
-from windml.arrays import Flags, Floats
+from windml.arrays import Array, Flags, Floats
 from windml.core.run import Run
 from windml.datasets.images.decode import ImageLike, Images, image_size, list_images
 from windml.datasets.images.pixels import resized
 from windml.errors import InputError
-from windml.icing.finding import patterns
 from windml.icing.finding.layout import SQUARE
 from windml.icing.finding.learning import learn_afresh, learn_park
 from windml.icing.finding.scenes import IceScenes
@@ -48,9 +48,16 @@ def gather(
         raise InputError("There are no frames of clean blades. Give some of the park's own.")
     empty = [] if background is None else list_images(background)
     marked = blade_masks(frames, masks, background)
-    # A photo has larger crystals than a learned texture keeps.
-    textures = [*synthesizer.textures_, *map(patterns.of_photo, synthesizer.styles_)]
+    textures = [*synthesizer.textures_, *map(_as_texture, synthesizer.styles_)]
     return Material(frames, marked, masks is not None, empty, textures)
+
+
+def _as_texture(photo: Array) -> Floats:
+    """Mirror an ice photo so that it tiles. It has larger crystals than a learned texture keeps."""
+    grey = photo.mean(2, dtype=np.float32)
+    detail = grey - ndimage.gaussian_filter(grey, 20)
+    detail = np.pad(detail, [(0, side) for side in detail.shape], "symmetric")
+    return detail / (detail.std() + 1e-3)
 
 
 def tune(search: Search, park: Material, steps: int, knows_ice: bool, run: Run) -> None:

@@ -102,7 +102,7 @@ def droplets(pixels: Floats, rng: Generator) -> Floats:
 
 def lens_frost(pixels: Floats, texture: Floats, density: Floats, rng: Generator) -> Floats:
     """Frost the lens, from not at all at a density of 0 to opaquely at 1."""
-    crystals = tiled(texture, pixels.shape, log_uniform(rng, 0.35, 6), rng)
+    crystals = tiled(texture, pixels.shape, log_uniform(rng, 0.5, 6), rng)
     if rng.random() < 0.25:
         crystals = ndimage.gaussian_filter(crystals, rng.uniform(0.5, 4))
     opacity = (density * (1 + rng.uniform(0.1, 0.9) * crystals * (1.1 - density))).clip(0, 1)

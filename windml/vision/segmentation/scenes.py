@@ -73,11 +73,11 @@ class Scenes:
         """Return a sky or a landscape with no blade."""
         if rng.random() < 0.18:
             return weather.sky(side, rng)
-        ground = self.landscape(side, rng)
+        ground = self._landscape(side, rng)
         ground = weather.snow_over(ground, rng) if rng.random() < 0.15 else ground
         return weather.under_sky(ground, rng) if rng.random() < 0.35 else ground
 
-    def landscape(self, side: int, rng: Generator) -> Image.Image:
+    def _landscape(self, side: int, rng: Generator) -> Image.Image:
         """Return a view with no blade, or else a drawn field."""
         for _ in range(8 if rng.random() < 0.8 else 0):
             source = self.photos[rng.integers(len(self.photos))]

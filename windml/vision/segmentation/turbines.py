@@ -80,13 +80,6 @@ def draw_turbines(side: int, rng: Generator) -> tuple[Image.Image, Image.Image]:
     return canvas.finish()
 
 
-def draw_distant(side: int, rng: Generator) -> tuple[Image.Image, Image.Image]:
-    """Return one whole turbine, and its blades' mask."""
-    canvas = _Canvas(side, rng)
-    _turbine(canvas, np.array([0.5, 0.37]), 0.35, rng)
-    return canvas.finish()
-
-
 def draw_close_up(side: int, rng: Generator) -> tuple[Image.Image, Image.Image]:
     """Return a stretch of one blade, which may fill the frame, and its mask."""
     canvas, angle = _Canvas(side, rng), rng.uniform(0, 2 * np.pi)
