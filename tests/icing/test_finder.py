@@ -29,6 +29,14 @@ def test_winter_is_not_ice_and_ice_is_outlined(finder, data):
             assert case.ice_mask[found.marks == 2].mean() > 0.5
 
 
+def test_frost_on_the_lens_is_not_confirmed_by_the_second_look(finder, data):
+    data("icing")
+    frames = list(cases("envA", "train", ["lens frost"], 11, seed=11))
+    # In one look, the frost over the clean blades of these two pairs passes for ice.
+    chosen = [frames[row].image for row in (6, 7, 20, 21)]
+    assert finder.predict(chosen).tolist() == 2 * ["blade", "ice"]
+
+
 def test_what_cannot_be_seen_is_never_ice(finder, data):
     data("icing/blades")
     labels = finder.predict([case.image for case in cases("envA", "train", list(BLIND), 1, seed=5)])

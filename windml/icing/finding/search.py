@@ -15,6 +15,8 @@ WIDEST = 170  # Pixels. A tile has to show a wider blade's edges as well as its 
 LEAST_BLADE = 150  # Pixels of the tiles, below which a frame is background.
 SURE = 1.0  # The logit from which a pixel counts towards the verdict.
 ICE_PIXELS, ICE_SHARE = 110.0, 0.019  # Ice takes so many such pixels, and this share of the blade.
+SECOND_LOOKS, WIDER = 3, 1.5  # How many tiles are looked at again, and in how much wider a view.
+CONFIRMED = 1 / 3  # The share of the limit for ice that has to show in that view as well.
 NO_BLADE, BLINDED = -4.0, 0.3  # A logit of the segmenter, and a share of the blade.
 NIGHT = 24  # Of 255 levels of brightness.
 SUSPECT = -2.0  # The logit from which a place is hidden. A cover that is new stays below zero.
@@ -46,11 +48,9 @@ class Search(nn.Module):
         rough = rough_blade(self.blades(square)[0], overview[:, BLADE])
         size = torch.stack([torch.full((), frame.shape[axis]) for axis in (0, 1)])
         corners, stride = plan(rough, size.to(rough))
-        steps = stride * (torch.arange(TILE, device=frame.device) - (TILE - CORE) // 2)
-        places = corners[:, :, None] + steps  # On (tile, axis, pixel).
         last = (size - 1).to(rough)[:, None]
+        places, core = _places(corners, stride, CORE)
         found = self.ice(_cut(frame, places, stride, last))[0]
-        core = slice((TILE - CORE) // 2, (TILE + CORE) // 2)
         found, places = found[:, :, core, core], places[:, :, core]
         cells = (places / (last + 1) * COARSE).long().clamp(0, COARSE - 1)
         inside = (places >= 0) & (places <= last)
@@ -63,7 +63,10 @@ class Search(nn.Module):
         ice = near & (found[:, ICE] > 0)
         blade = ice | (on & (found[:, BLADE] > 0))
         area = blade.float().sum()
-        evidence = (ice & (found[:, ICE] > SURE)).float().sum() / (ICE_PIXELS + ICE_SHARE * area)
+        sure = (ice & (found[:, ICE] > SURE)).float()
+        confirmed = self._confirm(sure, frame, corners, stride, last)
+        evidence = torch.minimum(sure.sum(), confirmed / CONFIRMED)
+        evidence = evidence / (ICE_PIXELS + ICE_SHARE * area)
         iced = evidence**3 / (1 + evidence**3)
         seen = (area >= LEAST_BLADE).float()
         probabilities = torch.stack([1 - seen, seen * (1 - iced), seen * iced])
@@ -73,6 +76,21 @@ class Search(nn.Module):
         marks = (blade.float() + ice.float()).to(torch.uint8)
         share = ice.float().sum() / area.clamp(min=1)
         return probabilities, share, doubts, _padded(marks), _padded(corners), stride
+
+    def _confirm(
+        self, sure: Tensor, frame: Tensor, corners: Tensor, stride: Tensor, last: Tensor
+    ) -> Tensor:
+        """Count the iced pixels that are still ice in a wider view, turned upside down.
+
+        Frost on the lens passes for ice in one view and seldom in two.
+        """
+        counts, order = _padded(sure.sum((1, 2))).topk(SECOND_LOOKS)
+        tiles = _at_least_one(order, counts > 0)
+        places, core = _places(corners[tiles], WIDER * stride, round(CORE / WIDER))
+        found = self.ice(_cut(frame, places.flip(2), WIDER * stride, last))[0]
+        found = found[:, ICE, None, core, core].flip(2, 3)
+        again = functional.interpolate(found, CORE, mode="bilinear")[:, 0] > 0
+        return (sure[tiles] * again).sum()
 
 
 def rough_blade(segmented: Tensor, seen: Tensor) -> Tensor:
@@ -115,10 +133,22 @@ def plan(rough: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
     fits = whole & (wanted.sum(1) <= MAX_TILES) & (width <= WIDEST * strides)
     choice = (fits | (strides == STRIDES[-1])).float().argmax()[None]
     stride, order = strides[choice][0], held[choice][0].topk(MAX_TILES).indices
-    first = torch.arange(MAX_TILES, device=rough.device) == 0
-    tiles = order[(wanted[choice][0][order] > 0) | first]
-    torch._check(tiles.shape[0] >= 1)  # noqa: SLF001 (torch's documented way to tell the tracer)
+    tiles = _at_least_one(order, wanted[choice][0][order] > 0)
     return start + CORE * stride * torch.stack([tiles // CELLS, tiles % CELLS], 1), stride
+
+
+def _at_least_one(tiles: Tensor, wanted: Tensor) -> Tensor:
+    """Return the first of some tiles and the wanted ones, as the network takes no empty batch."""
+    tiles = tiles[wanted | (torch.arange(len(tiles), device=tiles.device) == 0)]
+    torch._check(tiles.shape[0] >= 1)  # noqa: SLF001 (torch's documented way to tell the tracer)
+    return tiles
+
+
+def _places(corners: Tensor, stride: Tensor, core: int) -> tuple[Tensor, slice]:
+    """Return the tiles' places in the frame on (tile, axis, pixel), and which are their cores."""
+    margin = (TILE - core) // 2
+    steps = stride * (torch.arange(TILE, device=corners.device) - margin)
+    return corners[:, :, None] + steps, slice(margin, margin + core)
 
 
 def _cut(frame: Tensor, places: Tensor, stride: Tensor, last: Tensor) -> Tensor:
