@@ -1,11 +1,10 @@
-from importlib import resources
-
 import numpy as np
 import pytest
 
 from windml import clutter, metrics
 from windml.clutter.grid import reduce_blocks
 from windml.clutter.network import gates
+from windml.core.loading import shipped_file
 from windml.errors import InputError
 
 SCAN = "nexrad/KLOT20220317_000842_V06"
@@ -49,7 +48,7 @@ def test_pretrained_flags_farms_in_a_training_scan(data, degrade):
 
 
 def test_pretrained_is_small_and_its_card_is_complete(request):
-    assert len((resources.files("windml.clutter.network") / "pretrained.windml").read_bytes()) < 2e6
+    assert shipped_file("windml.clutter.network").stat().st_size < 2e6
     card = (request.config.rootpath / "docs/clutter_model.md").read_text()
     for scan in clutter.ClutterDetector.pretrained().trained_on_["scans"]:
         line = next(line for line in card.splitlines() if line.startswith(f"| {scan['site']} | 20"))

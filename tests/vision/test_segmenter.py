@@ -1,11 +1,10 @@
-from importlib import resources
-
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
 import windml
 from windml import icing
+from windml.core.loading import shipped_file
 from windml.datasets import open_image, read_masks
 from windml.errors import InputError
 from windml.vision import BladeSegmenter
@@ -36,7 +35,7 @@ def test_icing_has_the_same_objects():
 
 
 def test_the_shipped_file_is_small(shipped):
-    file = resources.files("windml.vision") / "segmentation/pretrained.windml"
+    file = shipped_file("windml.vision.segmentation")
     assert len(file.read_bytes()) < 8e6
     assert shipped.get_params() == BladeSegmenter().get_params()
 

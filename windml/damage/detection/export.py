@@ -10,7 +10,7 @@ from torch.export import Dim
 from windml.core import tracing
 from windml.core.runtime import Runtime
 from windml.damage.detection.merging import Rules, merge
-from windml.damage.detection.network import KEPT, Network
+from windml.damage.detection.network import Network
 from windml.damage.detection.views import plan_views
 from windml.damage.inspection.blades import MIN_BLADE
 from windml.files import PathLike, atomic_path
@@ -52,7 +52,8 @@ def write_graph(runtime: Runtime[Network], rules: Rules, labels: list[str], path
     side, planning = segmenter.side, _Planning(not rules.on_blade.all())
     given = torch.zeros(1, side, side), torch.tensor([3000, 4000])
     views, blade = planning(*given)
-    found = torch.zeros(len(views), 1, KEPT * len(runtime.module.heads), 6)
+    of_one_view = [axis.dim_value for axis in look.graph.output[0].type.tensor_type.shape.dim]
+    found = torch.zeros(len(views), *of_one_view)
     plan = _part("plan", planning, given, ["logits", "size"], ["views", "blade"])
     names = ["found", "views", "blade"], ["boxes", "scores", "classes"]
     free = {0: Dim.DYNAMIC}, {0: Dim.DYNAMIC}, None

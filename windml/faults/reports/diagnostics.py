@@ -104,6 +104,7 @@ def _scores(model: FaultForecaster) -> list[Part]:
     )
     titles = {"triage": "Triage:", "stop_risk": "Risk of a stop:", "next_events": "Next events:"}
     for name, title in titles.items():
-        parts += [title, pd.DataFrame(model.scores_[name])] if name in model.scores_ else []
-        parts += model.scores_.get("triage_verdict", []) if name == "triage" else []
+        if name in model.scores_:
+            verdicts = model.scores_.get(f"{name}_verdict", [])
+            parts += [title, pd.DataFrame(model.scores_[name]), *verdicts]
     return parts
