@@ -32,6 +32,12 @@ def holds(findings, x, y):
     return [a < x < c and b < y < d for a, b, c, d in findings.box]
 
 
+def distant_blade():
+    image = photo(blade=False)
+    image.paste(photo().resize((320, 48)), (0, 96))
+    return image
+
+
 def blown_blade():
     image = photo()
     image.paste("white", (0, 76, 320, 164))
@@ -47,6 +53,7 @@ def blown_blade():
         (photo(blade=False, crack=(8, 8, 12, 12)), "has findings", "No blade"),
         (np.asarray(photo()) // 20, "not examined", "black"),
         (Image.new("RGB", (320, 240), "white"), "not examined", "blown out"),
+        (distant_blade(), "not examined", "too far away"),
         (blown_blade(), "not examined", "blade is blown out"),
         (Image.new("RGB", (320, 240), "grey"), "not examined", "blank"),
         (photo().filter(ImageFilter.GaussianBlur(8)), "not examined", "blurred"),

@@ -9,6 +9,7 @@ from windml.arrays import Flags, Floats
 MIN_SIDE = 16  # Pixels.
 SURVEY_SIDE = 640
 BLACK, WHITE, BLANK = 16, 250, 8  # Grey levels.
+NARROWEST = 25  # Pixels across a blade's widest part. At fewer, one spans over 10 cm of it.
 LOST_SHARE = 0.9  # Of a blade that is black or white.
 # The strongest edge's slope at a fine scale over that at a coarse one: 4 if it is sharp, and
 # this much after a Gaussian blur of about 0.6% of the photo's side.
@@ -46,7 +47,15 @@ def why_doubtful(photo: Image.Image, grey: Floats, blade: Flags | None) -> str |
         return f"{subject} is too dark."
     if np.count_nonzero(shown > WHITE) > LOST_SHARE * shown.size:
         return f"{subject} is blown out."
+    if blade is not None and _greatest_width(blade, photo.size) < NARROWEST:
+        return "The blade is too far away."
     return "The photo is blurred." if _is_blurred(photo, grey) else None
+
+
+def _greatest_width(blade: Flags, size: tuple[int, int]) -> float:
+    """Return the diameter of the largest circle on a coarse mask, in the photo's pixels."""
+    cell = np.divide(size[::-1], blade.shape)
+    return 2 * float(ndimage.distance_transform_edt(np.pad(blade, 1), cell).max())
 
 
 def _is_blurred(photo: Image.Image, grey: Floats) -> bool:
