@@ -92,7 +92,8 @@ def short(data, tmp_path_factory):
 def test_every_moment_passes_through_and_so_does_a_sweep_that_is_cut_off(short, tmp_path):
     (path, theirs), output = short, tmp_path / "out.nc"
     with pytest.warns(DataWarning, match=r"0\.9° is passed on unrepaired"):
-        clutter.repair_file(path, output, detector=STRONG, volume=True)
+        row = clutter.repair_file(path, output, detector=STRONG, volume=True)
+    assert (row["elevations"], row["unrepaired"]) == (3, 1)
     ours = pyart.io.read_cfradial(output)
     flagged = values(ours, "repaired") > 0
     assert [flagged[rays].any() for rays in ours.iter_slice()] == [True, True, False]

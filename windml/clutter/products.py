@@ -28,7 +28,7 @@ Files = tuple[Path, ...]  # Those of one volume. The first names its results.
 Row = dict[str, str | float]
 ENDINGS = {"cfradial": "repaired.nc", "odim": "repaired.h5"}
 REPAIR_COLUMNS = [
-    *("output", "elevations", "refilled", "left_missing"),
+    *("output", "elevations", "unrepaired", "refilled", "left_missing"),
     *("rain_removed_m3_per_hour", "rain_removed_share"),
 ]
 
@@ -135,9 +135,10 @@ def repair_files(
     Returns
     -------
     pandas.DataFrame
-        For each finished scan: ``output``, the number of its sweeps as ``elevations``, and the
-        gates of them all that were ``refilled`` and ``left_missing``. For the sweep that is
-        drawn, ``rain_removed_m3_per_hour`` is the fall in `rain_rate` summed over its area, and
+        For each finished scan: ``output``, the number of its sweeps as ``elevations``, the low
+        ones that had to stay ``unrepaired``, as when the file is cut off, and the gates of them
+        all that were ``refilled`` and ``left_missing``. For the sweep that is drawn,
+        ``rain_removed_m3_per_hour`` is the fall in `rain_rate` summed over its area, and
         ``rain_removed_share`` is that as a fraction of all its rain.
 
     Examples

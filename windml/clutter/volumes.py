@@ -36,6 +36,7 @@ class RepairedScan:
     volume: Volume
     changes: dict[Cut, Change]
     whole: bool
+    unrepaired: int = 0  # Sweeps that turbines can reach, and that are passed on as they came.
 
     def write(self, path: PathLike) -> None:
         """Write ODIM_H5 if the name ends as an HDF5 file's, and else CfRadial."""
@@ -56,6 +57,7 @@ class RepairedScan:
         measured, left = (rainfall(self.clean, name) for name in ("DBZH_ORIGINAL", "DBZH"))
         return {
             "elevations": len(self.volume.cuts),
+            "unrepaired": self.unrepaired,
             "refilled": sum(int((status == REFILLED).sum()) for status in flags),
             "left_missing": sum(int((status == LEFT_MISSING).sum()) for status in flags),
             "rain_removed_m3_per_hour": round(measured - left),
@@ -93,7 +95,7 @@ def repair_scan(
     for visit in job.visits:
         if visit is not shown and (reach := exposed_range(visit[0].angle)) >= NEAREST:
             job.repair_whole_cuts(visit, reach + SURROUNDINGS)
-    return RepairedScan(clean, volume, job.changes, whole)
+    return RepairedScan(clean, volume, job.changes, whole, job.unrepaired)
 
 
 class _VolumeRepair:
@@ -103,6 +105,7 @@ class _VolumeRepair:
         self.volume, self.detect, self.name = volume, detect, name
         self.measured = {cut: cuts.measured_moments(cut) for cut in volume.cuts}
         self.changes: dict[Cut, Change] = {}
+        self.unrepaired = 0
         self.visits: list[Visit] = []
         for before, cut in zip([None, *volume.cuts], volume.cuts, strict=False):
             earlier = [v for v in self.visits if cuts.is_same_elevation(v[0], cut)]
@@ -139,6 +142,7 @@ class _VolumeRepair:
         unrepaired = f"{self.name}: a sweep at {visit[0].angle:.1f}° is passed on unrepaired"
         whole = [cut for cut in visit if not cuts.is_cut_off(self.volume, cut)]
         if whole != visit:
+            self.unrepaired += len(visit) - len(whole)
             warn(f"{unrepaired}, as it is cut off. Download the whole file again.")
         if not any(self.measured[cut] for cut in whole):
             return
@@ -147,6 +151,7 @@ class _VolumeRepair:
             with warnings.catch_warnings(action="ignore", category=DataWarning):
                 self.repair(whole, self.join(whole, reach))
         except InputError as error:
+            self.unrepaired += len(whole)
             warn(f"{unrepaired}: {error}")
 
     def repair(self, visit: Visit, sweep: xr.Dataset) -> xr.Dataset:
