@@ -134,6 +134,32 @@ def test_a_warning_rises_only_if_the_fleet_does_not_share_it(log, turbines, risi
     assert status.turbine[status.rising_warnings == ("Bearing hot",)].tolist() == rising
 
 
+def test_an_open_stop_does_not_count_on_after_the_log_has_ended(make_log):
+    log = make_log([*99 * ["info"], "trip"], range(0, 6000, 60))
+    [row] = faults.reliability(log, until="2024-02-27 03:00", stops="trip").itertuples()
+    assert (row.known_hours, row.downtime_hours, row.unknown_hours) == (99, 0, 240)
+
+
+def test_a_long_silent_stop_counts_if_the_log_tells_how_it_ended(make_log):
+    log = make_log([*99 * ["info"], "trip", "info"], [*range(0, 6000, 60), 60_000])
+    stated = log.assign(end=log.time.shift(-1))[:-1]
+    for each in (log, stated):
+        [row] = faults.reliability(each, until="2024-02-27 03:00", stops="trip").itertuples()
+        assert (row.downtime_hours, row.unknown_hours) == (240, 0)
+
+
+def test_named_maintenance_counts_beside_the_marked_faults(make_log):
+    log = make_log(["trip", "run", "Maintenance", "run"], [0, 60, 120, 240])
+    log["stop"] = log.code == "trip"
+    [row] = faults.reliability(log, stops="Maintenance").itertuples()
+    assert (row.failures, row.downtime_hours) == (1, 3)
+
+
+def test_a_log_without_stops_is_told_the_likely_ones(make_log):
+    with pytest.raises(InputError, match=r"sound like stops are \['Pitch fault'\]"):
+        faults.fleet_status(make_log(["Pitch fault", "Fault reset", "Run"]))
+
+
 def test_an_old_log_gives_no_forecast(log, forecaster, tmp_path):
     for ask in (forecaster.forecast, forecaster.risk, forecaster.explain, forecaster.triage):
         with pytest.raises(InputError, match=r"log ends at 2024-02-09.*Export"):

@@ -179,6 +179,24 @@ def test_overlapping_exports_keep_each_alarm_once(write, order):
     assert log.end.tolist() == [pd.Timestamp("2024-02-14 08:00"), pd.NaT]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_export_that_has_lost_its_seconds_overlaps_too(write, order):
+    exact = ["08:00:10,2024-02-13 08:00:20,7", "08:00:29,,3", "08:00:40,,7"]
+    cut = ["08:00,13/02/2024 08:00,7", "08:00,13/02/2024 09:00,3", "08:00,13/02/2024 08:00,7"]
+    files = [
+        write("\n".join(["WTG,Start,End,Code", *(f"A1,{day} {row}" for row in each)]), name)
+        for day, each, name in [
+            ("2024-02-13", exact, "a.csv"),
+            ("13/02/2024", [*cut, "10:00,,3"], "b.csv"),
+        ]
+    ]
+    with pytest.warns(DataWarning, match="Left out 3 rows"):
+        log = faults.read_log(files[::order])
+    starts, ends = (log[name].dt.strftime("%X").fillna("").tolist() for name in ("time", "end"))
+    assert starts == ["08:00:10", "08:00:29", "08:00:40", "10:00:00"]
+    assert ends == ["08:00:20", "09:00:00", "08:00:40", ""]
+
+
 def test_exports_that_were_joined_into_one_table(write):
     start = "A1,2024-02-13 08:00"
     path = write(f"WTG,Start,End,Code\n{start},,7\n{start},2024-02-14 08:00,7\n")

@@ -22,7 +22,7 @@ app = typer.Typer(help="Forecasting faults from alarm logs.", no_args_is_help=Tr
 Logs = Annotated[list[Path], typer.Argument(help="Alarm logs, or folders of them.")]
 Stops = Annotated[
     list[str] | None,
-    typer.Option("--stop", help="A code or pattern that is a stop. May be repeated."),
+    typer.Option("--stop", help="A code or pattern for stops, in place of the log's. Repeatable."),
 ]
 Exclude = Annotated[
     list[str] | None,

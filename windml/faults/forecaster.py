@@ -28,11 +28,11 @@ from windml.faults.risk.timeline import Timeline
 from windml.faults.seconds import to_seconds
 from windml.faults.stoppages.kinds import KINDS
 from windml.faults.stoppages.marking import (
-    NO_STOPS,
     Kinds,
     Patterns,
     as_list,
     marked_rows,
+    no_stops,
     require_stops,
     stop_rows,
 )
@@ -382,7 +382,7 @@ class FaultForecaster(Model):
         if not as_list(stops) and "stop" not in log:
             stops = list(self.trained_on_.get("stops", []))
             if not stops:
-                raise InputError(NO_STOPS)
+                raise no_stops(log)
         return Cases.gather(log, stops, self.exclude, self.restarts, at)
 
     @property

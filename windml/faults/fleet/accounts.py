@@ -5,7 +5,7 @@ import pandas as pd
 
 from windml.faults.fleet.moment import Fleet
 from windml.faults.logs.categories import no_data_rows
-from windml.faults.logs.read import described
+from windml.faults.logs.read import STILL_ON, described
 from windml.faults.seconds import from_seconds, to_seconds
 from windml.faults.stoppages.grouping import join_alarms
 from windml.faults.stoppages.kinds import KIND_OF_STATE, STATES
@@ -22,7 +22,7 @@ def divide_time(fleet: Fleet, cuts: pd.DatetimeIndex) -> pd.DataFrame:
     ``kind``, ``cause`` and ``component``. Of overlapping stops, the higher state counts.
     """
     spells = [_without_data(fleet, cuts[0]).assign(state=NO_DATA, row=-1)]
-    spells += [join_alarms(alarms) for _, alarms in fleet.alarms.groupby("state")]
+    spells += [join_alarms(alarms) for _, alarms in _with_ends(fleet).groupby("state")]
     every = pd.concat([each[["turbine", "start", "end", "state", "row"]] for each in spells])
     bounds = to_seconds(cuts)
     start = to_seconds(every["start"]).clip(bounds[0], bounds[-1])
@@ -60,12 +60,21 @@ def is_state(spans: pd.DataFrame, *names: str) -> pd.Series:
     return spans["state"].isin([STATES.index(name) for name in names])
 
 
+def _with_ends(fleet: Fleet) -> pd.DataFrame:
+    """Return the stop alarms. An open one lasts as long as the log vouches for it."""
+    ends = fleet.alarms["end"]
+    ends_later = STILL_ON in fleet.log and fleet.log[STILL_ON].to_numpy(bool)[fleet.alarms["row"]]
+    ends = ends.mask(ends.isna() & ends_later, fleet.now)
+    return fleet.alarms.assign(end=ends.fillna(fleet.known_until))
+
+
 def _without_data(fleet: Fleet, since: pd.Timestamp) -> pd.DataFrame:
     """Return the long silences, and the times for which the log says that it has no data."""
     log, spans = fleet.log, fleet.spans.reset_index()
     before = spans.assign(start=since, end=spans["first"])
     after = spans.assign(start=spans["last"], end=fleet.now)
     silent = [each[each["end"] - each["start"] > each["limit"]] for each in (before, after)]
+    silent.append(spans.assign(start=fleet.known_until, end=fleet.now))
     heard = fleet.heard.groupby(log["turbine"]).cummax()
     pauses = log[["turbine"]].assign(start=heard.groupby(log["turbine"]).shift(), end=log["time"])
     limit = log["turbine"].map(fleet.spans["limit"])

@@ -8,12 +8,18 @@ import numpy as np
 import pandas as pd
 
 from windml.arrays import Flags
-from windml.faults.fleet.silence import last_moment, quiet_limits
+from windml.faults.fleet.silence import has_ended, last_moment, quiet_limits
 from windml.faults.logs.read import Time, as_log, as_time, log_until
 from windml.faults.logs.sources import Sources
 from windml.faults.stoppages.grouping import join_alarms, stop_alarms
 from windml.faults.stoppages.kinds import FORCED
-from windml.faults.stoppages.marking import Patterns
+from windml.faults.stoppages.marking import (
+    Patterns,
+    as_list,
+    marked_rows,
+    require_marked,
+    stop_states,
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Fleet:
 
     log: pd.DataFrame
     now: pd.Timestamp
+    known_until: pd.Timestamp  # Earlier than now if the whole export had long ended by then.
     alarms: pd.DataFrame
 
     @classmethod
@@ -32,7 +39,12 @@ class Fleet:
         whole = as_log(log)
         now = last_moment(whole) if at is None else as_time(at, whole)
         past = log_until(whole, now)
-        return cls(past, now, stop_alarms(past, stops, exclude, restarts))
+        stop = require_marked(past, stops)
+        # Who names only maintenance and its like does not mean that nothing ever fails.
+        if as_list(stops) and FORCED not in stop_states(past, stop, exclude):
+            stop = stop | marked_rows(past, None)
+        known_until = last_moment(whole) if has_ended(whole, now) else now
+        return cls(past, now, known_until, stop_alarms(past, stops, exclude, restarts, stop))
 
     @cached_property
     def stop(self) -> Flags:

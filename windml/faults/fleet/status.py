@@ -153,7 +153,7 @@ def _signs(fleet: Fleet, own: dict[str, pd.DataFrame]) -> list[Finding]:
         findings.append(Finding(WATCH if is_news else NONE, len(warnings), text))
     if len(failures) >= REPEATS:
         causes = described(fleet.log.iloc[failures["row"]]).value_counts()
-        down = (failures["end"].fillna(fleet.now) - failures["start"]).sum()
+        down = (failures["end"].fillna(fleet.known_until) - failures["start"]).sum()
         text = (
             f"{len(failures)} unplanned stoppages in the last week, for {_spelt(down)}; "
             f"{causes.iloc[0]} began with {causes.index[0]}."
@@ -162,8 +162,8 @@ def _signs(fleet: Fleet, own: dict[str, pd.DataFrame]) -> list[Finding]:
         findings.append(Finding(action, len(failures) + down / HOUR, text))
     for rise in own["rising"].head(2).itertuples():
         text = (
-            f"Rising: {rise.alarm} came in {rise.hours} of the last week's hours, against "
-            f"{rise.own:.1f} in its own past weeks and {rise.fleet:.1f} on other turbines."
+            f"Rising: {rise.alarm} came in {rise.hours} different hours last week. Usual are "
+            f"{rise.own:.1f} a week here, and other turbines had {rise.fleet:.1f}."
         )
         findings.append(Finding(WATCH, rise.hours, text))
     return findings

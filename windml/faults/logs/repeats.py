@@ -6,6 +6,7 @@ import pandas as pd
 from windml.arrays import Flags, Integers, Rows
 from windml.cores import on_threads
 from windml.errors import counted, warn
+from windml.faults.logs.sources import in_order
 
 SOURCE = "\0source"  # The number of a row's table, under a name that no export has.
 
@@ -13,6 +14,9 @@ SOURCE = "\0source"  # The number of a row's table, under a name that no export 
 def without_repeats(log: pd.DataFrame) -> pd.DataFrame:
     """Keep each alarm once, with its latest end. The log is in order of time."""
     keys = [name for name in ("turbine", "time", "code", "message") if name in log]
+    if log[SOURCE].any():
+        for unit in ("s", "min"):
+            log = _with_finer_times(log, keys, unit)
     twins, log = _sharing(log, keys), log.drop(columns=SOURCE)
     if twins.empty:
         return log
@@ -47,6 +51,24 @@ def without_repeats(log: pd.DataFrame) -> pd.DataFrame:
         f"The first is {first['code']!r} of {first['turbine']} at {first['time']}."
     )
     return _rows(log, np.delete(taken, dropped)).reset_index(drop=True)
+
+
+def _with_finer_times(log: pd.DataFrame, keys: list[str], unit: str) -> pd.DataFrame:
+    """Give alarms the exact times that another export has, where a spreadsheet has cut theirs."""
+    cut = log["time"].dt.floor(unit)
+    is_coarse = (cut == log["time"]).groupby(log[SOURCE]).transform("all")
+    if is_coarse.all() or not is_coarse.any():
+        return log
+    alarms = log[[*keys, SOURCE]].assign(time=cut, exact=log["time"])
+    alarms["occurrence"] = alarms.groupby([*keys, SOURCE], dropna=False).cumcount()
+    same = [*keys, "occurrence"]
+    fine = alarms[~is_coarse].drop_duplicates(same)
+    exact = alarms.loc[is_coarse, same].reset_index().merge(fine, on=same).set_index("index")
+    log = log.assign(time=exact["exact"].reindex(log.index).fillna(log["time"]))
+    if "end" in log:
+        ends_early = (log["end"] == cut) & log.index.isin(exact.index)
+        log["end"] = log["end"].mask(ends_early, log["time"])
+    return in_order(log)
 
 
 def _sharing(log: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from windml.faults.reports.health import health_section
 from windml.faults.reports.plots import plot_downtime, plot_stops
 from windml.faults.reports.summary import FleetReport, fleet_report
 from windml.faults.risk.model import DEFAULT_HORIZONS, Horizons
-from windml.faults.stoppages.marking import NO_STOPS, Patterns, as_list
+from windml.faults.stoppages.marking import Patterns, as_list, no_stops
 from windml.files import PathLike
 from windml.reporting.page import Part, Section, write_page
 
@@ -69,7 +69,7 @@ def write_report(
     log = as_log(log)
     if model is not None and not ("stop" in log or as_list(stops) or as_list(model.stops)):
         report, now = None, at or last_moment(log)
-        sections = [Section("Visit list", [f"Not available. {NO_STOPS}"])]
+        sections = [Section("Visit list", [f"Not available. {no_stops(log)}"])]
     else:
         patterns = {"stops": stops, "exclude": exclude, "restarts": restarts}
         report = fleet_report(

@@ -188,7 +188,7 @@ def _weeks(fleet: Fleet, scada: Sources | None, price: float | None) -> pd.DataF
 
 def _repeats(fleet: Fleet, since: pd.Timestamp) -> pd.DataFrame:
     failures = fleet.failures[fleet.failures["start"] >= since]
-    hours = (failures["end"].fillna(fleet.now) - failures["start"]).dt.total_seconds() / 3600
+    hours = (failures["end"].fillna(fleet.known_until) - failures["start"]) / HOUR
     groups = failures.join(causes(fleet, failures["row"])).assign(hours=hours)
     table = groups.groupby(["turbine", "cause"], as_index=False).agg(
         failures=("hours", "size"), downtime_hours=("hours", "sum"), latest=("start", "max")

@@ -9,14 +9,12 @@ import pandas as pd
 from windml.arrays import Flags, Integers
 from windml.datasets.tables.values import to_flags, to_text
 from windml.errors import InputError, check_choice
+from windml.faults.logs.categories import is_stop
 from windml.faults.stoppages.kinds import FORCED, KIND_OF_STATE, KINDS, REQUESTED, UNPLANNED, states
 
 Patterns = str | Iterable[str | int] | None
 Kinds = str | Iterable[str] | None
 AFTER_EXCLUDED = pd.Timedelta("10min")
-NO_STOPS = (
-    "The log marks no stops. Say which events are stops with stops= (--stop), as codes or patterns."
-)
 
 
 def as_list(patterns: Patterns) -> list[str]:
@@ -98,6 +96,17 @@ def stop_rows(log: pd.DataFrame, stops: Patterns, exclude: Patterns, kinds: Kind
     return stop
 
 
+def no_stops(log: pd.DataFrame) -> InputError:
+    """Return the error for a log that marks no stops, with the events that sound like some."""
+    texts = log.get("message", log["code"]).value_counts().index[:2000]
+    likely = [text for text in texts if is_stop(str(text))][:5]
+    hint = f" The commonest that sound like stops are {likely}." if likely else ""
+    return InputError(
+        "The log marks no stops. Say which events are stops with stops= (--stop), as codes or "
+        f"patterns.{hint}"
+    )
+
+
 def require_marked(log: pd.DataFrame, stops: Patterns) -> Flags:
     """Mark the stops of every kind, and explain if the log cannot tell any."""
     stop = marked_rows(log, stops)
@@ -105,7 +114,7 @@ def require_marked(log: pd.DataFrame, stops: Patterns) -> Flags:
         common = log["code"].value_counts().index[:8].tolist()
         raise InputError(f"No event matches stops={as_list(stops)}. The codes include {common}.")
     if not as_list(stops) and "stop" not in log:
-        raise InputError(NO_STOPS)
+        raise no_stops(log)
     return stop
 
 
@@ -116,7 +125,7 @@ def require_stops(
     if (stop := stop_rows(log, stops, exclude, kinds)).any():
         return stop
     if not require_marked(log, stops).any():
-        raise InputError(NO_STOPS)
+        raise no_stops(log)
     if stop_rows(log, stops, None, kinds).any():
         raise InputError(f"exclude={as_list(exclude)} removes every stop. Narrow it (--exclude).")
     raise InputError(

@@ -103,7 +103,7 @@ def timed_frames(
             if pd.isna(time):
                 raise InputError(
                     f"Frame {name} has no time, in EXIF or in its name. Name it like "
-                    "2024-01-31_06-30-00.jpg, or give times=."
+                    "2024-01-31_06-30-00.jpg. In Python, you can also give times=."
                 )
             image = open_image(sample, at_least=at_least)
         except WindmlError as error:
