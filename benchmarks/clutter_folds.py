@@ -13,7 +13,6 @@ import pandas as pd
 import windml
 from benchmarks.clutter import TURBINES
 from windml import clutter, splits
-from windml.core.loading import shipped_file
 from windml.datasets import data_home
 
 FOLDERS, REACH = ("nexrad", "nexrad_more"), 230e3
@@ -98,11 +97,11 @@ def best_threshold(blocks):
 
 def write_shipped_weights():
     """Train on all radars, and take the detector's threshold from the folds."""
-    folds = Folds(0)
-    folds.model(clutter.ClutterEstimator, None).save(shipped_file("windml.clutter.correction"))
+    folds, package = Folds(0), Path(__file__).parents[1] / "windml/clutter"
+    folds.model(clutter.ClutterEstimator, None).save(package / "correction/pretrained.windml")
     detector = folds.model(clutter.ClutterDetector, None)
     detector.threshold_ = best_threshold(folds.choose_thresholds())
-    detector.save(shipped_file("windml.clutter.network"))
+    detector.save(package / "network/pretrained.windml")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """Train the shipped blade segmenter: ``python -m benchmarks.blades.rebuild``."""
 
 from copy import copy
+from importlib import resources
 
 from benchmarks.blades.photos import CLOSE_UPS, PARKS, masked_photos
-from windml.core.loading import shipped_file
 from windml.vision import BladeSegmenter
 
 
@@ -24,7 +24,7 @@ def main():
     """Replace the file in the package."""
     model = learn_parks(learn_close_ups(seed=0), PARKS)
     model.trained_on_ = {"frames": len(masked_photos()), "sets": [*CLOSE_UPS, *PARKS]}
-    model.save(shipped_file("windml.vision.segmentation"))
+    model.save(resources.files("windml.vision") / "segmentation/pretrained.windml")
 
 
 if __name__ == "__main__":

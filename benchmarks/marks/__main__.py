@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import warnings
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,6 @@ from benchmarks import damage_sets
 from benchmarks.blades.photos import masked_photos
 from benchmarks.marks import scenes
 from windml import damage
-from windml.core.loading import shipped_file
 from windml.datasets import data_home, open_image
 from windml.errors import DataWarning
 from windml.vision import BladeSegmenter
@@ -117,7 +117,8 @@ def training_set(folder, count=GENERATED):
 def main():
     """Train, and write the file into the package."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-o", "--output", default=shipped_file("windml.damage.detection"))
+    shipped = resources.files("windml.damage.detection") / "pretrained.windml"
+    parser.add_argument("-o", "--output", default=shipped)
     output = parser.parse_args().output
     model = damage.DamageDetector(epochs=EPOCHS, join=True, unfamiliar=False, random_state=0)
     with (

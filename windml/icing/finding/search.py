@@ -90,7 +90,8 @@ class Search(nn.Module):
         found = self.ice(_cut(frame, places.flip(2), WIDER * stride, last))[0]
         found = found[:, ICE, None, core, core].flip(2, 3)
         again = functional.interpolate(found, CORE, mode="bilinear")[:, 0] > 0
-        return (sure[tiles] * again).sum()
+        # A frame that is too small for the wider view would only lose what detail it has.
+        return torch.where(last.min() < WIDER * TILE, sure.sum(), (sure[tiles] * again).sum())
 
 
 def rough_blade(segmented: Tensor, seen: Tensor) -> Tensor:
